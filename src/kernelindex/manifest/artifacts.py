@@ -1,0 +1,48 @@
+"""The files that a manifest cites."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from kernelindex.manifest.kinds import CASE, IMPLEMENTATION, OPERATION, RUN
+from kernelindex.manifest.manifests import Manifest, kind_of
+from kernelindex.manifest.pointers import get_at
+from kernelindex.model.findings import Pointer
+
+STORED_URI = "kernelindex:artifact/"
+RAW_SAMPLES = "raw_samples"
+LOGS = "logs"
+SOURCE = "source"
+
+_SLOTS: dict[str | None, tuple[tuple[str, Pointer], ...]] = {
+    OPERATION: (("reference", ("spec", "reference", "artifact")),),
+    IMPLEMENTATION: ((SOURCE, ("spec", "source")),),
+    RUN: (
+        (RAW_SAMPLES, ("spec", "timing", "rawSamples")),
+        (RAW_SAMPLES, ("spec", "evidence", "rawSamples")),
+        (LOGS, ("spec", "evidence", "logs")),
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Citation:
+    role: str
+    pointer: Pointer
+    digest: str
+    uri: str | None
+
+
+def artifact_slots(value: Any) -> Iterator[tuple[str, Pointer]]:
+    """The role and pointer of each place where a document may cite a file."""
+    kind = kind_of(value)
+    yield from _SLOTS.get(kind, ())
+    if kind == CASE and isinstance(tensors := get_at(value, ("spec", "tensors")), dict):
+        for name in tensors:
+            yield "input_data", ("spec", "tensors", name, "data", "artifact")
+
+
+def citations(manifest: Manifest) -> Iterator[Citation]:
+    for role, pointer in artifact_slots(manifest.document):
+        if cited := get_at(manifest.document, pointer):
+            yield Citation(role, pointer, cited["contentDigest" if role == SOURCE else "digest"], cited.get("uri"))

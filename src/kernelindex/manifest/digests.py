@@ -1,0 +1,31 @@
+"""SHA-256 digests of bytes and of JSON values."""
+
+import hashlib
+import re
+from typing import Any
+
+import rfc8785
+
+_DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+
+
+def canonical_json(value: Any) -> bytes:
+    """The RFC 8785 form of a JSON value."""
+    return rfc8785.dumps(value)
+
+
+def digest_of_bytes(data: bytes) -> str:
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def digest_of_value(value: Any) -> str:
+    return digest_of_bytes(canonical_json(value))
+
+
+def is_digest(value: object) -> bool:
+    return isinstance(value, str) and _DIGEST.fullmatch(value) is not None
+
+
+def short(digest: str) -> str:
+    """The first 12 hex digits, as file names carry them."""
+    return digest[7:19]

@@ -1,0 +1,145 @@
+"""A file's YAML or JSON documents, and the place of any value in them."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from kernelindex.manifest.builder import Builder, Marks
+from kernelindex.manifest.json_reader import feed_json, load_json
+from kernelindex.manifest.limits import STORED, Limits
+from kernelindex.manifest.text import Text, decode
+from kernelindex.manifest.yaml_reader import read_yaml
+from kernelindex.model.findings import Finding, Place, Pointer, RefusedError, Violation
+
+_T = TypeVar("_T")
+_Reader = Callable[[Text, Callable[[], Builder]], Builder]
+_STARTS_LIKE_JSON = re.compile(r"\s*[{\[]")
+
+
+def _read_json(text: Text, new_builder: Callable[[], Builder]) -> Builder:
+    return feed_json(text, new_builder())
+
+
+@dataclass(frozen=True)
+class _Locator:
+    """Reads a text a second time to learn its places, which only a file with a finding needs."""
+
+    text: Text
+    limits: Limits
+    reader: _Reader
+
+    @cached_property
+    def marks(self) -> Marks:
+        marks = Marks()
+        self.reader(self.text, lambda: Builder(self.text, self.limits, marks))
+        return marks
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a value came from: a pointer into a parsed text, or just a place for one that an importer made."""
+
+    source: _Locator | Place
+    pointer: Pointer = ()
+
+    @property
+    def path(self) -> str:
+        return self.source.path if isinstance(self.source, Place) else self.source.text.path
+
+    def child(self, *pointer: str | int) -> "Origin":
+        return Origin(self.source, self.pointer + pointer)
+
+    def place(self, pointer: Pointer = (), at_key: bool = False) -> Place:
+        """The place of a field, or of its nearest ancestor that is written out."""
+        if isinstance(self.source, Place):
+            return self.source
+        marks = self.source.marks
+        full = self.pointer + pointer
+        while full and full not in marks.values:
+            full = full[:-1]
+        # A block's first line is another field's; its key is the place that people recognise.
+        use_key = full in marks.keys and (at_key or full not in marks.spellings)
+        return self.source.text.place(*(marks.keys[full] if use_key else marks.values.get(full, (0, 0))))
+
+    def spelling(self, pointer: Pointer) -> str | None:
+        """A scalar as it was typed: `12.10`, where its value is 12.1."""
+        return None if isinstance(self.source, Place) else self.source.marks.spellings.get(self.pointer + pointer)
+
+    def finding(self, violation: Violation) -> Finding:
+        place = self.place(violation.pointer, violation.at_key)
+        report = place.error if violation.severity == "error" else place.warning
+        return report(violation.code, violation.message, violation.hint)
+
+
+@dataclass(frozen=True)
+class Document:
+    value: Any
+    origin: Origin
+
+    def child(self, key: str | int) -> "Document":
+        return Document(self.value[key], self.origin.child(key))
+
+
+@dataclass(frozen=True)
+class Parsed:
+    documents: tuple[Document, ...]
+    findings: tuple[Finding, ...]
+    """Faults in single values. The documents can still be checked for more, but must not be used."""
+
+    def with_findings(self, later: list[Finding]) -> list[Finding]:
+        """These findings and later ones, without a second complaint about a value that could not be read."""
+        taken = {(finding.line, finding.column) for finding in self.findings}
+        return [*self.findings, *(finding for finding in later if (finding.line, finding.column) not in taken)]
+
+
+def parse(text: Text, limits: Limits, json_only: bool = False) -> Parsed:
+    """Read JSON as JSON and anything else as YAML, strictly. Raises RefusedError."""
+    json_only = json_only or text.path.lower().endswith(".json")
+    reader: _Reader = read_yaml
+    values = None
+    if json_only or _STARTS_LIKE_JSON.match(text.content):
+        try:
+            values, reader = load_json(text), _read_json
+        except json.JSONDecodeError as error:
+            if json_only:
+                raise RefusedError(_json_syntax_finding(text, error)) from None
+    findings: tuple[Finding, ...] = ()
+    if values is None:
+        builder = reader(text, lambda: Builder(text, limits))
+        values, findings = builder.documents, tuple(builder.findings)
+    locator = _Locator(text, limits, reader)
+    documents = tuple(Document(value, Origin(locator, (n,))) for n, value in enumerate(values) if value is not None)
+    if not documents:
+        hint = "`kernelindex new submission` prints a template to start from."
+        raise RefusedError(*findings, text.place(0, 0).error("empty-file", "The file is empty.", hint))
+    return Parsed(documents, findings)
+
+
+def read_stored(data: bytes, path: str, interpret: Callable[[Document], _T]) -> _T:
+    """Interpret the one document of a stored file. Raises RefusedError with the findings of both steps."""
+    parsed = parse(decode(data, path, STORED), STORED)
+    findings = []
+    if len(parsed.documents) > 1:
+        hint = "Keep one. `kernelindex add` splits a file of several manifests."
+        place = parsed.documents[1].origin.place()
+        findings.append(place.error("several-documents", "A stored file holds one document.", hint))
+    try:
+        result = interpret(parsed.documents[0])
+        if not findings and not parsed.findings:
+            return result
+    except RefusedError as refusal:
+        findings += refusal.findings
+    raise RefusedError(*parsed.with_findings(findings))
+
+
+def _json_syntax_finding(text: Text, error: json.JSONDecodeError) -> Finding:
+    rest = text.content[error.pos :].strip()
+    if not rest or (error.msg.startswith("Unterminated") and "\n" not in rest):
+        message, hint = "The JSON is cut off here.", "Save or download the whole file again."
+    else:
+        message = f"This is not valid JSON: {error.msg.removesuffix(' at')}."
+        hint = "JSON has no comments, trailing commas or single quotes. If this is YAML, name the file *.yaml."
+    return text.place_at(error.pos).error("syntax", message, hint)

@@ -1,0 +1,35 @@
+"""Wording that findings share."""
+
+import difflib
+import json
+from collections.abc import Iterable
+
+from kernelindex.model.findings import Pointer
+
+
+def shown(value: object, width: int = 80) -> str:
+    """A stranger's value, short and on one line."""
+    if isinstance(value, dict):
+        return "a mapping"
+    if isinstance(value, list):
+        return "a list"
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
+def field_name(pointer: Pointer) -> str:
+    dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in pointer)
+    return dotted.removeprefix(".") or "the document"
+
+
+def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word[:200].lower(), by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[close[0]] if close else None
+
+
+def choose_from(word: str, choices: Iterable[str]) -> str:
+    """A hint that names the nearest valid choice, or else all of them."""
+    choices = list(choices)
+    match = nearest(word, choices)
+    return f"Did you mean `{match}`?" if match else f"Use one of: {', '.join(choices)}."

@@ -1,0 +1,91 @@
+"""The kinds of manifest, and which of their fields are references, durations and sets."""
+
+from dataclasses import dataclass
+
+from kernelindex.model.findings import Pointer
+
+API_VERSION = "kernelindex.dev/v1alpha1"
+REGISTRY_API_VERSION = "kernelindex-registry/v1"
+
+PROJECT = "SoftwareProject"
+PROTOCOL = "BenchmarkProtocol"
+ENVIRONMENT = "ExecutionEnvironment"
+OPERATION = "OperationSpec"
+CASE = "WorkloadCase"
+SUITE = "WorkloadSuite"
+IMPLEMENTATION = "ImplementationRevision"
+RUN = "BenchmarkRun"
+CORRECTION = "Correction"
+
+UNSUPPORTED_KINDS = frozenset(
+    ("ModelRevision", "ServingStackRevision", "ServingConfiguration", "ServingWorkload", "ServingRun", "Attestation")
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    role: str
+    pointer: Pointer
+    kinds: tuple[str, ...]
+    inferable: bool = True
+    """Whether a submission may leave it out when it holds just one candidate."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    noun: str
+    schema: str
+    references: tuple[Reference, ...] = ()
+    durations: tuple[Pointer, ...] = ()
+    sets: tuple[Pointer, ...] = ()
+
+
+_OF_OPERATION = Reference("operation", ("spec", "operationSpecDigest"), (OPERATION,))
+_LATENCY = ("spec", "timing", "latencyNs")
+
+# Each kind comes after the kinds that it cites.
+KINDS = {
+    PROJECT: Kind("project", "software-project"),
+    PROTOCOL: Kind("protocol", "benchmark-protocol", durations=(("spec", "measurement", "warmupDuration"),)),
+    ENVIRONMENT: Kind("environment", "execution-environment"),
+    OPERATION: Kind("operation", "operation-spec"),
+    CASE: Kind("workload", "workload-case", (_OF_OPERATION,)),
+    SUITE: Kind("suite", "workload-suite", (_OF_OPERATION,)),
+    IMPLEMENTATION: Kind(
+        "implementation",
+        "implementation-revision",
+        (
+            Reference("operation", ("spec", "operation", "specDigest"), (OPERATION,)),
+            Reference("project", ("metadata", "labels", "project"), (PROJECT,)),
+        ),
+        sets=tuple(
+            ("spec", "support", field)
+            for field in ("hardwareArchitectures", "dtypes", "productsTested", "axes", "layouts")
+        ),
+    ),
+    RUN: Kind(
+        "run",
+        "benchmark-run",
+        (
+            Reference("workload", ("spec", "workloadDigest"), (CASE, SUITE)),
+            Reference("implementation", ("spec", "implementationDigest"), (IMPLEMENTATION,)),
+            Reference("protocol", ("spec", "protocolDigest"), (PROTOCOL,)),
+            Reference("environment", ("spec", "environmentDigest"), (ENVIRONMENT,)),
+        ),
+        durations=(
+            *((*_LATENCY, field) for field in ("median", "mean", "p05", "p95", "minimum", "maximum", "mad")),
+            *((*_LATENCY, "confidence95", bound) for bound in (0, 1)),
+        ),
+    ),
+    CORRECTION: Kind(
+        "correction",
+        "correction",
+        (
+            Reference("target", ("spec", "targetDigest"), (RUN, CORRECTION), inferable=False),
+            Reference("replacement", ("spec", "replacementDigest"), (RUN,), inferable=False),
+        ),
+    ),
+}
+
+DEPENDENCY_ORDER = {kind: position for position, kind in enumerate(KINDS)}
+SHARED_KINDS = frozenset((PROJECT, PROTOCOL, ENVIRONMENT))

@@ -1,0 +1,21 @@
+"""Bounds on what is read, all far above real use."""
+
+from dataclasses import dataclass
+
+MIB = 1024 * 1024
+MAX_DEPTH = 32
+MAX_ARTIFACT_BYTES = MIB
+
+
+@dataclass(frozen=True)
+class Limits:
+    subject: str
+    max_bytes: int
+    max_aliases: int
+    max_expansion: int
+    """What aliases may add: each copied value counts 16, plus the length of its text."""
+    advice: str
+
+
+STORED = Limits("a stored manifest", MIB, 100, MIB, "Move bulk data into an artifact, or link to it.")
+SUBMISSION = Limits("a submission", 16 * MIB, 10_000, 8 * MIB, "Split it into several files.")

@@ -1,0 +1,106 @@
+"""A document to a valid, normalised manifest with its digest."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from kernelindex.manifest.digests import digest_of_value
+from kernelindex.manifest.documents import Document, Origin, read_stored
+from kernelindex.manifest.durations import nanoseconds
+from kernelindex.manifest.explain import schema_violations
+from kernelindex.manifest.hints import choose_from, shown
+from kernelindex.manifest.kinds import KINDS, UNSUPPORTED_KINDS, Kind, Reference
+from kernelindex.manifest.pointers import get_at, with_value
+from kernelindex.manifest.scalars import ScalarError
+from kernelindex.model.findings import RefusedError, Violation
+
+
+@dataclass(frozen=True)
+class Manifest:
+    digest: str
+    document: Mapping[str, Any]
+    origin: Origin = field(compare=False)
+
+    @property
+    def kind(self) -> str:
+        return str(self.document["kind"])
+
+    @property
+    def noun(self) -> str:
+        return KINDS[self.kind].noun
+
+    @property
+    def spec(self) -> Mapping[str, Any]:
+        spec: Mapping[str, Any] = self.document["spec"]
+        return spec
+
+    @property
+    def name(self) -> str:
+        return str(self.document["metadata"]["name"])
+
+    @property
+    def title(self) -> str:
+        return str(self.document["metadata"].get("title") or self.name)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        labels: Mapping[str, str] = self.document["metadata"].get("labels", {})
+        return labels
+
+    def references(self) -> Iterator[tuple[Reference, str]]:
+        """Each reference that the manifest makes, with the digest it gives."""
+        for reference in KINDS[self.kind].references:
+            if (digest := get_at(self.document, reference.pointer)) is not None:
+                yield reference, digest
+
+    def cited(self, role: str) -> str | None:
+        return next((digest for reference, digest in self.references() if reference.role == role), None)
+
+
+def kind_of(value: Any) -> str | None:
+    """The kind that a document states, if it is a supported one."""
+    kind = get_at(value, ("kind",))
+    return kind if isinstance(kind, str) and kind in KINDS else None
+
+
+def make_manifest(document: Document) -> Manifest:
+    """Validate and normalise a document. Raises RefusedError with all its findings."""
+    kind = kind_of(document.value)
+    if kind is None:
+        raise RefusedError(document.origin.finding(_kind_violation(document.value)))
+    value, violations = _with_nanoseconds(document.value, KINDS[kind])
+    violations += schema_violations(replace(document, value=value), KINDS[kind].schema)
+    if violations:
+        raise RefusedError(*map(document.origin.finding, violations))
+    for pointer in KINDS[kind].sets:
+        if (members := get_at(value, pointer)) is not None:
+            value = with_value(value, pointer, sorted(set(members), key=lambda member: member.encode("utf-16-be")))
+    digest = digest_of_value({key: value[key] for key in ("apiVersion", "kind", "spec")})
+    return Manifest(digest, value, document.origin)
+
+
+def read_manifest(data: bytes, path: str) -> Manifest:
+    """The one manifest of a stored file. Raises RefusedError with all its findings."""
+    return read_stored(data, path, make_manifest)
+
+
+def _with_nanoseconds(value: Any, kind: Kind) -> tuple[Any, list[Violation]]:
+    violations = []
+    for pointer in kind.durations:
+        if isinstance(written := get_at(value, pointer), str):
+            try:
+                value = with_value(value, pointer, nanoseconds(written))
+            except ScalarError as error:
+                violations.append(Violation(error.code, pointer, error.message, error.hint))
+    return value, violations
+
+
+def _kind_violation(value: Any) -> Violation:
+    kind = get_at(value, ("kind",))
+    if kind is None:
+        found = "it has no `kind`" if isinstance(value, dict) else f"it is {shown(value)}"
+        hint = "A manifest has apiVersion, kind, metadata and spec. `kernelindex new submission` prints examples."
+        return Violation("not-a-manifest", (), f"This is not a manifest: {found}.", hint)
+    if str(kind) in UNSUPPORTED_KINDS:
+        return Violation("unsupported-kind", ("kind",), f"The kind {kind} is not supported yet.", "Leave it out.")
+    return Violation("unknown-kind", ("kind",), f"There is no kind {shown(kind)}.", choose_from(str(kind), KINDS))

@@ -1,0 +1,75 @@
+"""The registry's own files: registry.yaml, signers.yaml and sources/<slug>.yaml."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from kernelindex.manifest.documents import Document, read_stored
+from kernelindex.manifest.explain import schema_violations
+from kernelindex.manifest.pointers import get_at, stated
+from kernelindex.manifest.writer import to_yaml
+from kernelindex.model.findings import RefusedError, SetupError
+from kernelindex.model.index import FORMAT_VERSION, Policy, Source
+
+
+@dataclass(frozen=True)
+class Settings:
+    title: str = "Kernel benchmark registry"
+    base_url: str | None = None
+    repository: str | None = None
+    policy: Policy = field(default_factory=Policy)
+    removed: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each digest that was taken down."""
+
+
+def read_settings(data: bytes, path: str) -> Settings:
+    """Raises RefusedError, or SetupError for a registry that is newer than this tool."""
+    _refuse_newer_format(data, path)
+    value = read_stored(data, path, partial(_valid, "registry"))
+    policy, default = value.get("policy", {}), Policy()
+    return Settings(
+        title=value.get("title", Settings.title),
+        base_url=value.get("baseUrl"),
+        repository=value.get("repository"),
+        policy=Policy(
+            minimum_effect=policy.get("minimumEffect", default.minimum_effect),
+            rerun_tolerance=policy.get("rerunTolerance", default.rerun_tolerance),
+            stale_after_days=policy.get("staleAfterDays", default.stale_after_days),
+        ),
+        removed={row["digest"]: row["reason"] for row in value.get("removed", ())},
+    )
+
+
+def check_signers(data: bytes, path: str) -> None:
+    """Raises RefusedError."""
+    read_stored(data, path, partial(_valid, "signers"))
+
+
+def make_source(document: Document) -> Source:
+    """Raises RefusedError."""
+    return Source(**_valid("source", document))
+
+
+def read_source(data: bytes, path: str) -> Source:
+    """Raises RefusedError."""
+    return read_stored(data, path, make_source)
+
+
+def source_yaml(source: Source) -> bytes:
+    return to_yaml(stated(vars(source)), "source")
+
+
+def _refuse_newer_format(data: bytes, path: str) -> None:
+    document = read_stored(data, path, lambda document: document)
+    version = get_at(document.value, ("formatVersion",))
+    if type(version) is int and version > FORMAT_VERSION:
+        message = f"This registry has formatVersion {version}, and this tool reads up to {FORMAT_VERSION}."
+        place = document.origin.place(("formatVersion",))
+        raise SetupError(place.error("newer-format", message, "Upgrade kernelindex-registry."))
+
+
+def _valid(schema: str, document: Document) -> Any:
+    if violations := schema_violations(document, schema):
+        raise RefusedError(*map(document.origin.finding, violations))
+    return document.value

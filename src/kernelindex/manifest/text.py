@@ -1,0 +1,81 @@
+"""Bytes to text, naming the things that people save by mistake."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+from kernelindex.manifest.limits import MIB, Limits
+from kernelindex.model.findings import Place, RefusedError
+
+_CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
+_LFS_POINTER = "version https://git-lfs.github.com/spec/"
+_BINARY_FORMATS = {
+    b"\x28\xb5\x2f\xfd": "a Zstandard archive",
+    b"\x1f\x8b": "a gzip archive",
+    b"PK\x03\x04": "a ZIP archive or a spreadsheet",
+    b"%PDF-": "a PDF",
+}
+
+
+@dataclass(frozen=True)
+class Text:
+    """A file's text, or the part of it that starts at `first_line`."""
+
+    path: str
+    content: str
+    first_line: int = 1
+
+    def place(self, line: int, column: int) -> Place:
+        """The place of a parser's position, which counts from 0."""
+        return Place(self.path, self.first_line + line, column + 1)
+
+    def place_at(self, offset: int) -> Place:
+        line_start = self.content.rfind("\n", 0, offset) + 1
+        return self.place(self.content.count("\n", 0, offset), offset - line_start)
+
+
+def encoding_of(start: bytes) -> str:
+    """UTF-8, unless a byte-order mark says otherwise."""
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig"
+
+
+def refuse_other_formats(start: bytes, path: str) -> None:
+    """Raise RefusedError if a file's first bytes show that it is not the text it should be."""
+    if start.startswith(_LFS_POINTER.encode()):
+        hint = "Run `git lfs pull` to get the file itself. Keep registry files out of Git LFS."
+        raise RefusedError(Place(path).error("lfs-pointer", "This is a Git LFS pointer, not the file.", hint))
+    for magic, name in _BINARY_FORMATS.items():
+        if start.startswith(magic):
+            hint = "Unpack it first. A catalog export in Zstandard goes to `kernelindex import kernelindex`."
+            raise RefusedError(Place(path).error("wrong-format", f"This is {name}, not YAML or JSON.", hint))
+
+
+def decode(data: bytes, path: str, limits: Limits) -> Text:
+    """The text of a file, with LF line ends. Raises RefusedError."""
+    if len(data) > limits.max_bytes:
+        message = f"The file is larger than {limits.max_bytes // MIB} MiB, the limit for {limits.subject}."
+        raise RefusedError(Place(path).error("too-large", message, limits.advice))
+    refuse_other_formats(data, path)
+    text = Text(path, _decoded(data, path).replace("\r\n", "\n").replace("\r", "\n"))
+    if (nul := text.content.find("\0")) >= 0:
+        message = "The file holds NUL bytes: it is binary, or UTF-16 without a byte-order mark."
+        raise RefusedError(text.place_at(nul).error("encoding", message, "Save it as UTF-8 text."))
+    if marker := _CONFLICT_MARKER.search(text.content):
+        hint = "Keep one side, and delete the <<<<<<<, ======= and >>>>>>> lines."
+        message = "The file holds merge-conflict markers."
+        raise RefusedError(text.place_at(marker.start()).error("merge-conflict", message, hint))
+    return text
+
+
+def _decoded(data: bytes, path: str) -> str:
+    try:
+        return data.decode(encoding_of(data))
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        message = f"Byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}."
+        place = Text(path, before).place_at(len(before))
+        raise RefusedError(place.error("encoding", message, "Save the file as UTF-8.")) from None

@@ -1,0 +1,76 @@
+"""Writes documents as block YAML that every YAML reader, 1.1 or 1.2, reads alike."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from _ruamel_yaml import CEmitter
+from ruamel.yaml import events
+
+from kernelindex.manifest.kinds import KINDS
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.manifest.schemas import in_field_order
+
+# Text that starts with a letter can be taken only for one of these words, in any YAML version.
+_RESERVED_WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
+_LOOKS_NUMERIC = re.compile(r"[eE][-+]?[0-9]+")
+# A shape is easier to review on one line than as a column of numbers.
+_INLINE_LISTS = frozenset(("shape", "strides", "confidence95"))
+_NEVER_FOLD = 2**30
+
+
+def manifest_yaml(manifest: Manifest) -> bytes:
+    return to_yaml(manifest.document, KINDS[manifest.kind].schema)
+
+
+def to_yaml(value: Any, schema: str) -> bytes:
+    """A valid document as UTF-8, in the field order of its schema."""
+    stream = io.StringIO()
+    emitter = CEmitter(stream, allow_unicode=True, width=_NEVER_FOLD)
+    emitter.emit(events.StreamStartEvent())
+    emitter.emit(events.DocumentStartEvent(explicit=False))
+    for event in _events(in_field_order(value, schema)):
+        emitter.emit(event)
+    emitter.emit(events.DocumentEndEvent(explicit=False))
+    emitter.emit(events.StreamEndEvent())
+    return stream.getvalue().encode()
+
+
+def _events(value: Any, inline: bool = False) -> Iterator[events.Event]:
+    if isinstance(value, dict):
+        yield events.MappingStartEvent(None, None, True, flow_style=False)
+        for key, item in value.items():
+            yield _scalar(key)
+            yield from _events(item, key in _INLINE_LISTS)
+        yield events.MappingEndEvent()
+    elif isinstance(value, list):
+        yield events.SequenceStartEvent(None, None, True, flow_style=inline)
+        for item in value:
+            yield from _events(item)
+        yield events.SequenceEndEvent()
+    else:
+        yield _scalar(value)
+
+
+def _scalar(value: str | float | bool) -> events.ScalarEvent:
+    style = None
+    if isinstance(value, bool):
+        text = "true" if value else "false"
+    elif isinstance(value, str):
+        text = value
+        style = None if _is_plain(value) else '"'
+    else:
+        # YAML 1.1 takes 1e-05 for text, and 1.0e-05 for a number.
+        text = repr(value) if "." in repr(value) else repr(value).replace("e", ".0e")
+    return events.ScalarEvent(None, None, (True, True), text, style=style)
+
+
+def _is_plain(text: str) -> bool:
+    """Whether text can go unquoted. Double quotes escape line breaks and whatever else cannot be seen."""
+    return (
+        text[:1].isalpha()
+        and text.isprintable()
+        and text.lower() not in _RESERVED_WORDS
+        and not _LOOKS_NUMERIC.fullmatch(text)
+    )

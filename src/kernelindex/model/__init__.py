@@ -1,0 +1,1 @@
+"""The types of a finding and of the published index."""

@@ -1,0 +1,181 @@
+"""The published files, field for field. `schemas/` describes what each field means."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+FORMAT_VERSION = 1
+
+Better = Literal["lower", "higher"]
+Evidence = Literal["reported", "reproducible", "verified", "replicated"]
+Lead = Literal["none", "unopposed", "within_noise", "unknown", "clear"]
+Profile = Literal["strict_exact", "source_native"]
+Interval = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Policy:
+    ranking: str = "ranking-v1"
+    minimum_effect: float = 0.01
+    rerun_tolerance: float = 0.05
+    stale_after_days: int = 180
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    url: str | None = None
+    licence: str | None = None
+    attribution: str | None = None
+
+
+@dataclass(frozen=True)
+class Counts:
+    operations: int = 0
+    groups: int = 0
+    runs: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(self.operations + other.operations, self.groups + other.groups, self.runs + other.runs)
+
+
+@dataclass(frozen=True)
+class Header:
+    format_version: int
+    generator: str
+    title: str
+    base_url: str | None
+    repository: str | None
+    commit: str | None
+    as_of: str
+    policy: Policy
+    sources: Mapping[str, Source]
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Named:
+    digest: str
+    name: str
+    title: str
+
+
+@dataclass(frozen=True)
+class Operation(Named):
+    family: str
+    constants: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Workload(Named):
+    kind: str
+    axes: Mapping[str, int]
+    dtypes: tuple[str, ...]
+    comparator: str
+
+
+@dataclass(frozen=True)
+class Protocol(Named):
+    harness: str
+    timer: str
+    primary_statistic: str
+    comparability_family: str | None
+
+
+@dataclass(frozen=True)
+class Environment(Named):
+    vendor: str
+    product: str
+    architecture: str
+    form_factor: str | None
+
+
+@dataclass(frozen=True)
+class Implementation(Named):
+    label: str
+    project: Named | None
+    revision: str | None
+    language: str
+    licence: str | None
+    baseline: bool
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    statistic: str
+    unit: str
+    better: Better | None
+
+
+@dataclass(frozen=True)
+class Run(Named):
+    implementation: Implementation
+    status: str
+    rank: int | None
+    reasons: tuple[str, ...]
+    value: float | None
+    interval: Interval | None
+    speedup: float | None
+    evidence: Evidence
+    stale: bool
+    disputed: bool
+    deployable: bool
+    correctness_checked: bool
+    observed_at: str
+    published_at: str | None
+    source: str | None
+    caveat: str | None
+
+
+@dataclass(frozen=True)
+class Record:
+    run: str
+    previous: str | None
+    at: str
+    value: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    key: str
+    profile: Profile
+    lead: Lead
+    best: str | None
+    baseline: str | None
+
+
+@dataclass(frozen=True)
+class Group(Outcome):
+    operation: Operation
+    workload: Workload
+    protocol: Protocol
+    environment: Environment
+    metric: Metric | None
+    runs: tuple[Run, ...]
+    records: tuple[Record, ...]
+
+
+@dataclass(frozen=True)
+class OperationGroups:
+    format_version: int
+    operation: Operation
+    manifest: Mapping[str, Any]
+    groups: tuple[Group, ...]
+
+
+@dataclass(frozen=True)
+class CatalogEntry(Operation):
+    terms: tuple[str, ...]
+    gpus: tuple[str, ...]
+    dtypes: tuple[str, ...]
+    sources: tuple[str, ...]
+    group_count: int
+    run_count: int
+    file: str
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Catalog(Header):
+    operations: tuple[CatalogEntry, ...]
