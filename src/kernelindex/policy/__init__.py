@@ -1,0 +1,1 @@
+"""Rules across manifests, comparison keys, ranking and evidence, as pure functions."""

@@ -1,0 +1,50 @@
+"""Rules for what is new to the registry. They never apply to what is already in."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from kernelindex.manifest.instants import SECONDS_PER_DAY, epoch_seconds, instant_of
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Violation
+from kernelindex.policy.comparison import Primary
+from kernelindex.policy.evidence import SAMPLES_DISAGREE
+from kernelindex.policy.partition import Fault, Partition
+from kernelindex.policy.ranking import reasons_unranked, times_better
+from kernelindex.policy.references import REMOVED
+
+_ERRORS_WHEN_NEW = (SAMPLES_DISAGREE, REMOVED)
+_SUSPICIOUS_LEAD = 10
+
+
+def as_new(fault: Fault) -> Fault:
+    """A fault of a new manifest, where some warnings are errors because it can still be put right."""
+    if fault.violation.code in _ERRORS_WHEN_NEW:
+        return replace(fault, violation=replace(fault.violation, severity="error"))
+    return fault
+
+
+def observed_in_future(manifest: Manifest, now: datetime) -> Iterator[Fault]:
+    observed_at = manifest.spec.get("observedAt")
+    if observed_at and epoch_seconds(observed_at) > int(now.timestamp()) + SECONDS_PER_DAY:
+        message = f"{observed_at} is more than a day in the future; it is now {instant_of(now)}."
+        hint = "Give the time of the measurement, in UTC."
+        yield Fault(manifest, Violation("future-observation", ("spec", "observedAt"), message, hint))
+
+
+def suspicious_leads(partition: Partition, new: Container[str]) -> Iterator[Fault]:
+    eligible: dict[str, list[tuple[Manifest, Primary]]] = defaultdict(list)
+    for resolved in partition.runs:
+        run, primary = resolved.run, resolved.primary
+        if primary and not reasons_unranked(run.spec["status"], primary, partition.corrections.reasons(run.digest)):
+            eligible[resolved.key].append((run, primary))
+    for group in eligible.values():
+        published = [primary.value for run, primary in group if run.digest not in new]
+        for run, primary in group:
+            if published and run.digest in new and (better := primary.metric.better):
+                factor = times_better(primary.value, min(published) if better == "lower" else max(published), better)
+                if factor > _SUSPICIOUS_LEAD:
+                    message = f"This run is {factor:,.1f} times ahead of its group's published leader."
+                    hint = "Check the unit: a bare number in latencyNs is nanoseconds."
+                    yield Fault(run, Violation("suspicious-lead", primary.pointer, message, hint, "warning"))

@@ -1,0 +1,54 @@
+"""What a run measured, and the key that decides what it may be compared with."""
+
+from dataclasses import dataclass
+
+from kernelindex.manifest.digests import digest_of_value
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Pointer
+from kernelindex.model.index import Interval, Metric
+from kernelindex.policy.units import BETTER
+
+
+@dataclass(frozen=True)
+class Primary:
+    metric: Metric
+    value: float
+    interval: Interval | None
+    samples: int | None
+    pointer: Pointer
+    """Where the value is in the run's manifest."""
+
+
+def primary_measurement(run: Manifest) -> Primary | None:
+    if timing := run.spec.get("timing"):
+        statistic, latency = timing["primaryStatistic"], timing["latencyNs"]
+        if statistic not in ("mean", "median") or statistic not in latency:
+            return None
+        bounds = latency.get("confidence95")
+        return Primary(
+            Metric("latency", statistic, "ns", BETTER["ns"]),
+            latency[statistic],
+            (bounds[0], bounds[1]) if bounds else None,
+            timing.get("samples"),
+            ("spec", "timing", "latencyNs", statistic),
+        )
+    if measurements := run.spec.get("measurements"):
+        first = measurements[0]
+        metric = Metric(first["metric"], first["statistic"], first["unit"], BETTER.get(first["unit"]))
+        return Primary(metric, first["value"], None, first.get("sampleCount"), ("spec", "measurements", 0, "value"))
+    return None
+
+
+def comparison_key(run: Manifest, workload: Manifest, primary: Primary | None) -> str:
+    metric = primary and primary.metric
+    return digest_of_value(
+        {
+            "v": 1,
+            "operation": workload.spec["operationSpecDigest"],
+            "workload": run.spec["workloadDigest"],
+            "protocol": run.spec["protocolDigest"],
+            "environment": run.spec["environmentDigest"],
+            "correctness": digest_of_value({"correctness": workload.spec["correctness"]}),
+            "metric": f"{metric.name}:{metric.statistic}:{metric.unit}" if metric else "none",
+        }
+    )

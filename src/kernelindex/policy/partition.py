@@ -1,0 +1,167 @@
+"""Every rule across the manifests of one partition. Validating, adding and building all come through here."""
+
+import json
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelindex.manifest.kinds import CASE, CORRECTION, IMPLEMENTATION, OPERATION, RUN, SUITE
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Finding, Violation
+from kernelindex.policy import evidence
+from kernelindex.policy.comparison import Primary, comparison_key, primary_measurement
+from kernelindex.policy.corrections import Corrections
+from kernelindex.policy.licences import licence_violations
+from kernelindex.policy.references import Find, left_out, operation_of, resolve
+from kernelindex.policy.run_rules import run_violations
+from kernelindex.policy.workload_rules import workload_violations
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the rules need from outside the partition."""
+
+    find: Find
+    read_artifact: Callable[[str], bytes | None]
+    sources: Container[str]
+    removed: Mapping[str, str]
+    broken: Container[str]
+
+
+@dataclass(frozen=True)
+class Fault:
+    manifest: Manifest
+    violation: Violation
+
+    def finding(self) -> Finding:
+        return self.manifest.origin.finding(self.violation)
+
+
+@dataclass(frozen=True)
+class ResolvedRun:
+    run: Manifest
+    protocol: Manifest
+    environment: Manifest
+    implementation: Manifest
+    workload: Manifest
+    operation: Manifest
+    project: Manifest | None
+    primary: Primary | None
+    key: str
+    stored_sizes: Mapping[str, int]
+    missing_for_reproducible: tuple[str, ...]
+    missing_for_deployable: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Partition:
+    faults: tuple[Fault, ...]
+    operations: tuple[Manifest, ...]
+    runs: tuple[ResolvedRun, ...]
+    """Those without an error, whose manifests were all found."""
+    corrections: Corrections
+
+
+def check_partition(manifests: Sequence[Manifest], around: Surroundings) -> Partition:
+    """Apply the rules to manifests with distinct digests."""
+    omitted = left_out(manifests, around.removed)
+    faults = [Fault(manifest, omitted[manifest.digest]) for manifest in manifests if manifest.digest in omitted]
+    kept = {manifest.digest: manifest for manifest in manifests if manifest.digest not in omitted}
+    checker = _Checker(kept, around)
+    runs = []
+    for manifest in kept.values():
+        violations = list(checker.violations(manifest))
+        faults += (Fault(manifest, violation) for violation in violations)
+        sound = all(violation.severity != "error" for violation in violations)
+        if manifest.kind == RUN and sound and (run := checker.resolved(manifest)):
+            runs.append(run)
+    corrections = Corrections(manifest for manifest in kept.values() if manifest.kind == CORRECTION)
+    faults += _repeated_runs(run.run for run in runs)
+    faults += _circles(corrections)
+    operations = tuple(manifest for manifest in kept.values() if manifest.kind == OPERATION)
+    return Partition(tuple(faults), operations, tuple(runs), corrections)
+
+
+class _Checker:
+    def __init__(self, local: Mapping[str, Manifest], around: Surroundings) -> None:
+        self._local, self._around = local, around
+        self._files: dict[str, evidence.Files] = {}
+
+    def violations(self, manifest: Manifest) -> Iterator[Violation]:
+        cited, unresolved = resolve(manifest, self._find, self._around.broken)
+        yield from unresolved
+        yield from self._files_of(manifest).violations
+        if manifest.kind == RUN:
+            yield from run_violations(manifest, primary_measurement(manifest), cited, self._around.sources)
+        elif manifest.kind in (CASE, SUITE) and "operation" in cited:
+            yield from workload_violations(manifest, cited["operation"])
+        elif manifest.kind == IMPLEMENTATION:
+            yield from licence_violations(manifest)
+        elif manifest.kind == CORRECTION and cited.keys() == {"target", "replacement"}:
+            yield from self._supersession(cited["target"], cited["replacement"])
+
+    def resolved(self, run: Manifest) -> ResolvedRun | None:
+        cited = self._cited(run)
+        if len(cited) < 4:
+            return None
+        workload, implementation = cited["workload"], cited["implementation"]
+        behind = self._cited(implementation)
+        if "operation" not in behind:
+            return None
+        primary = primary_measurement(run)
+        has_source = evidence.source_available(implementation, self._files_of(implementation))
+        owners = (run, implementation, workload, behind["operation"])
+        return ResolvedRun(
+            run=run,
+            protocol=cited["protocol"],
+            environment=cited["environment"],
+            implementation=implementation,
+            workload=workload,
+            operation=behind["operation"],
+            project=behind.get("project"),
+            primary=primary,
+            key=comparison_key(run, workload, primary),
+            stored_sizes={digest: size for owner in owners for digest, size in self._files_of(owner).sizes.items()},
+            missing_for_reproducible=evidence.missing_for_reproducible(has_source, self._files_of(run)),
+            missing_for_deployable=evidence.missing_for_deployable(implementation, has_source),
+        )
+
+    def _find(self, digest: str) -> Manifest | None:
+        return self._local.get(digest) or self._around.find(digest)
+
+    def _cited(self, manifest: Manifest) -> dict[str, Manifest]:
+        return resolve(manifest, self._find, self._around.broken)[0]
+
+    def _files_of(self, manifest: Manifest) -> evidence.Files:
+        if manifest.digest not in self._files:
+            self._files[manifest.digest] = evidence.examine_files(manifest, self._around.read_artifact)
+        return self._files[manifest.digest]
+
+    def _supersession(self, target: Manifest, replacement: Manifest) -> Iterator[Violation]:
+        if target.kind != RUN:
+            problem = "Only a run can be superseded."
+        elif target.digest == replacement.digest:
+            problem = "A run cannot supersede itself."
+        elif operation_of(target, self._find) != operation_of(replacement, self._find):
+            problem = "The replacement is a run of another operation."
+        else:
+            return
+        hint = "Name another run of the same operation, or leave `replacementDigest` out."
+        yield Violation("bad-replacement", ("spec", "replacementDigest"), problem, hint)
+
+
+def _repeated_runs(runs: Iterable[Manifest]) -> Iterator[Fault]:
+    first_of: dict[str, Manifest] = {}
+    for run in runs:
+        first = first_of.setdefault(json.dumps({**run.spec, "observedAt": None}, sort_keys=True), run)
+        if first is not run:
+            message = f"This run differs from {first.name} only in observedAt."
+            hint = "A real rerun gives other figures. If this is a copy, leave it out."
+            yield Fault(run, Violation("repeated-run", ("spec", "observedAt"), message, hint, "warning"))
+
+
+def _circles(corrections: Corrections) -> Iterator[Fault]:
+    message = "Runs supersede each other in a circle, so none of them is ranked."
+    hint = "Undo one of the supersessions with a correction that targets it."
+    for correction in corrections.circular():
+        pointer = ("spec", "replacementDigest")
+        yield Fault(correction, Violation("supersession-circle", pointer, message, hint, "warning"))

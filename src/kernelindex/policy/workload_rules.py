@@ -1,0 +1,69 @@
+"""A workload must not contradict its operation."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kernelindex.manifest.hints import choose_from
+from kernelindex.manifest.kinds import SUITE
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Pointer, Violation
+from kernelindex.policy.axes import implied_sizes
+
+OPAQUE_FAMILY = "opaque"
+
+
+def workload_violations(workload: Manifest, operation: Manifest) -> Iterator[Violation]:
+    if workload.kind == SUITE:
+        for number, case in enumerate(workload.spec["cases"]):
+            yield from _axes(case["axes"], ("spec", "cases", number, "axes"), operation)
+    else:
+        yield from _axes(workload.spec["axes"], ("spec", "axes"), operation)
+        yield from _arguments(workload.spec, operation)
+
+
+def _contradiction(pointer: Pointer, message: str) -> Violation:
+    hint = "Correct the workload, or describe another operation if this is one."
+    return Violation("workload-mismatch", pointer, message, hint)
+
+
+def _axes(bound: Mapping[str, int], pointer: Pointer, operation: Manifest) -> Iterator[Violation]:
+    declared = operation.spec["axes"]
+    implied = implied_sizes(declared, bound)
+    for name, size in {**implied, **bound}.items():
+        where = (*pointer, name)
+        if name not in declared:
+            if operation.spec["family"] != OPAQUE_FAMILY:
+                hint = choose_from(name, declared) if declared else "Declare it in the operation's `axes`."
+                message = f"The operation {operation.name} declares no axis `{name}`."
+                yield Violation("undeclared-axis", where, message, hint, "warning", at_key=True)
+        elif size != implied.get(name, size):
+            yield _contradiction(where, f"The axis `{name}` is {size}, but the operation makes it {implied[name]}.")
+        elif size < (minimum := declared[name].get("minimum", size)):
+            yield _contradiction(where, f"The axis `{name}` is {size}, below the operation's minimum of {minimum}.")
+        elif size > (maximum := declared[name].get("maximum", size)):
+            yield _contradiction(where, f"The axis `{name}` is {size}, above the operation's maximum of {maximum}.")
+
+
+def _arguments(case: Mapping[str, Any], operation: Manifest) -> Iterator[Violation]:
+    sizes = {**implied_sizes(operation.spec["axes"], case["axes"]), **case["axes"]}
+    arguments = (*operation.spec["outputs"], *operation.spec["inputs"])
+    declared = {argument["name"]: argument.get("tensor") or argument["scalar"] for argument in arguments}
+    for section in ("tensors", "scalars"):
+        for name, given in case.get(section, {}).items():
+            expected = declared.get(name, given)
+            if given["dtype"] != expected["dtype"]:
+                message = f"`{name}` is {given['dtype']}, but the operation takes {expected['dtype']}."
+                yield _contradiction(("spec", section, name, "dtype"), message)
+            if "shape" in given and "shape" in expected:
+                shape = [sizes.get(dimension, dimension) for dimension in expected["shape"]]
+                if not _fits(given["shape"], shape):
+                    written = ", ".join(map(str, shape))
+                    message = f"`{name}` has the shape {given['shape']}, but the operation and axes give [{written}]."
+                    yield _contradiction(("spec", section, name, "shape"), message)
+
+
+def _fits(shape: list[int], expected: list[int | str]) -> bool:
+    """A dimension that is still a name has no known size, and fits any."""
+    return len(shape) == len(expected) and all(
+        isinstance(wanted, str) or size == wanted for size, wanted in zip(shape, expected, strict=True)
+    )
