@@ -1,0 +1,1 @@
+"""The layout on disk: reading one tree, and writing atomically."""

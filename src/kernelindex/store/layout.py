@@ -1,0 +1,105 @@
+"""Where each file of a registry lies. Paths are relative to the root, with forward slashes."""
+
+import re
+from dataclasses import dataclass
+from itertools import count
+
+from kernelindex.manifest import kinds
+from kernelindex.manifest.digests import short
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.paths import hex_of
+
+REGISTRY = "registry"
+SETTINGS = "registry/registry.yaml"
+SIGNERS = "registry/signers.yaml"
+ATTRIBUTES = "registry/.gitattributes"
+OPERATIONS = "registry/operations"
+ARTIFACTS = "registry/artifacts"
+
+FOLDER_OF_KIND = {
+    kinds.PROJECT: "projects",
+    kinds.PROTOCOL: "protocols",
+    kinds.ENVIRONMENT: "environments",
+    kinds.OPERATION: "operation.yaml",
+    kinds.CASE: "workloads",
+    kinds.SUITE: "workloads",
+    kinds.IMPLEMENTATION: "implementations",
+    kinds.RUN: "runs",
+    kinds.CORRECTION: "corrections",
+}
+
+_PART = r"[a-z0-9._-]+"
+_EXTENSION = r"\.(?:yaml|yml|json)"
+_FILE = rf"(?:{_PART}/)*(?P<stem>{_PART}){_EXTENSION}"
+_PARTITION = rf"{OPERATIONS}/[a-z0-9._-]*-(?P<partition>[0-9a-f]{{12}})"
+_SHARED_FILE = re.compile(rf"{REGISTRY}/(?P<folder>projects|protocols|environments)/{_FILE}")
+_PARTITION_FILE = re.compile(
+    rf"{_PARTITION}/(?:operation{_EXTENSION}|(?P<folder>workloads|implementations|runs|attestations|corrections)/{_FILE})"
+)
+_PARTITION_FOLDER = re.compile(rf"{_PARTITION}(?:/|\Z)")
+_SOURCE_FILE = re.compile(rf"{REGISTRY}/sources/(?P<slug>[a-z0-9][a-z0-9-]*){_EXTENSION}")
+_ARTIFACT_FILE = re.compile(rf"{ARTIFACTS}/(?P<fan>[0-9a-f]{{2}})/(?P<hex>(?P=fan)[0-9a-f]{{62}})")
+_SUFFIX = re.compile(r"-([0-9a-f]{12})\Z")
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """What a path says about the manifest in it."""
+
+    folder: str
+    suffix: str | None
+
+
+def slot_of(path: str) -> Slot | None:
+    """None where no manifest may lie."""
+    match = _PARTITION_FILE.fullmatch(path) or _SHARED_FILE.fullmatch(path)
+    if match is None:
+        return None
+    if match["folder"] is None:
+        return Slot(FOLDER_OF_KIND[kinds.OPERATION], match["partition"])
+    suffix = _SUFFIX.search(match["stem"])
+    return Slot(match["folder"], suffix[1] if suffix else None)
+
+
+def partition_of(path: str) -> str | None:
+    """The 12 hex digits of the partition that a file or folder is in."""
+    match = _PARTITION_FOLDER.match(path)
+    return match["partition"] if match else None
+
+
+def source_slug_of(path: str) -> str | None:
+    match = _SOURCE_FILE.fullmatch(path)
+    return match["slug"] if match else None
+
+
+def artifact_digest_of(path: str) -> str | None:
+    match = _ARTIFACT_FILE.fullmatch(path)
+    return f"sha256:{match['hex']}" if match else None
+
+
+def source_path(slug: str) -> str:
+    return f"{REGISTRY}/sources/{slug}.yaml"
+
+
+def artifact_path(digest: str) -> str:
+    return f"{ARTIFACTS}/{hex_of(digest)[:2]}/{hex_of(digest)}"
+
+
+def operation_folder(operation_path: str) -> str:
+    return operation_path.rpartition("/")[0]
+
+
+def free_path(manifest: Manifest, folder: str | None, taken: set[str]) -> str:
+    """The path for a new manifest, in its operation's folder if it has one. Digests may share name and suffix."""
+    paths = (_path(manifest, folder, f"-{number}" if number > 1 else "") for number in count(1))
+    return next(path for path in paths if path not in taken)
+
+
+def _path(manifest: Manifest, folder: str | None, counter: str) -> str:
+    def stem(length: int) -> str:
+        name = re.sub(r"[^a-z0-9]", "-", manifest.name)[: length - len(counter)].rstrip("-")
+        return f"{name}{counter}-{short(manifest.digest)}"
+
+    if manifest.kind == kinds.OPERATION:
+        return f"{OPERATIONS}/{stem(48)}/{FOLDER_OF_KIND[manifest.kind]}"
+    return f"{folder or REGISTRY}/{FOLDER_OF_KIND[manifest.kind]}/{stem(60)}.yaml"

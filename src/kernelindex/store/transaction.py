@@ -1,0 +1,100 @@
+"""Adds files to a registry, all or nothing.
+
+The files are written beside the registry first. Renaming that folder commits them, and they are then moved in,
+each after what it cites. A failure moves them back. A process that is killed leaves a valid registry and the rest
+of its files, which the next writer moves in.
+"""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from kernelindex.model.findings import Finding, Place
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.store import layout
+from kernelindex.store.locks import locked
+from kernelindex.store.tree import FolderTree
+
+STAGING = ".kernelindex-staging"
+PENDING = ".kernelindex-pending"
+
+
+@contextmanager
+def reading(root: Path) -> Iterator[None]:
+    """Keep writers out, so that a reader never sees half of an addition."""
+    with locked(root / layout.REGISTRY, exclusive=False):
+        yield
+
+
+@contextmanager
+def writing(root: Path) -> Iterator[None]:
+    """Keep everyone else out, and finish what a killed writer committed."""
+    with locked(root / layout.REGISTRY, exclusive=True):
+        shutil.rmtree(root / STAGING, ignore_errors=True)
+        if (root / PENDING).is_dir():
+            _move_in(root, _pending_paths(root), [])
+            shutil.rmtree(root / PENDING)
+        yield
+
+
+def unfinished_write(root: Path) -> list[Finding]:
+    if not (paths := _pending_paths(root)):
+        return []
+    message = f"An `add` or `import` was killed with {len(paths)} of its files still to be moved into the registry."
+    return [Place(PENDING).warning("unfinished-write", message, "Run that command again: it finishes the work.")]
+
+
+def write_files(root: Path, files: Mapping[str, bytes], progress: Progress = no_progress) -> None:
+    """Add files that do not exist yet, given in the order in which they may appear. Call it inside `writing`."""
+    if not files:
+        return
+    moved: list[str] = []
+    try:
+        _write(root / STAGING / ".gitignore", b"*\n")
+        _write(root / STAGING / "order", "\n".join(files).encode())
+        for done, (path, data) in enumerate(files.items(), 1):
+            _write(root / STAGING / path, data)
+            progress("Writing files", done, len(files))
+        (root / STAGING).rename(root / PENDING)
+        _move_in(root, list(files), moved)
+    except BaseException:
+        _move_back(root, moved)
+        raise
+    finally:
+        _discard(root)
+
+
+def _pending_paths(root: Path) -> list[str]:
+    present = {file.path for file in FolderTree(root / PENDING).files(layout.REGISTRY) if file.regular}
+    order = FolderTree(root / PENDING).read("order", 2**31) or b""
+    return [path for path in order.decode(errors="replace").split("\n") if path in present]
+
+
+def _move_in(root: Path, paths: list[str], moved: list[str]) -> None:
+    for path in paths:
+        if not (root / path).exists():
+            moved.append(path)
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / PENDING / path).rename(root / path)
+
+
+def _move_back(root: Path, moved: list[str]) -> None:
+    for path in reversed(moved):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            (root / path).rename(root / PENDING / path)
+        for folder in Path(path).parents[:-2]:
+            with suppress(OSError):  # Not empty, or never made.
+                (root / folder).rmdir()
+
+
+def _discard(root: Path) -> None:
+    # Renamed first, so that being killed in the middle cannot leave part of a committed addition.
+    with suppress(FileNotFoundError):
+        (root / PENDING).rename(root / STAGING)
+    shutil.rmtree(root / STAGING, ignore_errors=True)
+
+
+def _write(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
