@@ -1,0 +1,115 @@
+"""A run's dossier: every fact of its page."""
+
+from collections.abc import Iterator, Mapping
+
+from kernelindex.manifest.artifacts import citations
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.manifest.settings import Settings
+from kernelindex.model import paths
+from kernelindex.model.dossier import (
+    Artifact,
+    Correction,
+    Dossier,
+    GroupSummary,
+    Links,
+    Measurement,
+    Provenance,
+    Tensor,
+)
+from kernelindex.model.index import FORMAT_VERSION, Group, Source
+from kernelindex.policy.corrections import Corrections
+from kernelindex.policy.partition import ResolvedRun
+
+_LATENCY_STATISTICS = ("median", "mean", "minimum", "p05", "p95", "maximum", "mad")
+
+
+def dossiers(
+    group: Group,
+    runs: Mapping[str, ResolvedRun],
+    corrections: Corrections,
+    settings: Settings,
+    sources: Mapping[str, Source],
+) -> Iterator[Dossier]:
+    ranked = sum(run.rank is not None for run in group.runs)
+    summary = GroupSummary(group.key, group.profile, group.lead, group.best, group.baseline, len(group.runs), ranked)
+    for entry in group.runs:
+        resolved = runs[entry.digest]
+        history = corrections.history(entry.digest)
+        yield Dossier(
+            **vars(entry),
+            format_version=FORMAT_VERSION,
+            metric=group.metric,
+            samples=resolved.primary.samples if resolved.primary else None,
+            group=summary,
+            operation=group.operation,
+            workload=group.workload,
+            protocol=group.protocol,
+            environment=group.environment,
+            tensors=tuple(
+                Tensor(name, tensor["dtype"], tuple(tensor["shape"]))
+                for name, tensor in resolved.workload.spec.get("tensors", {}).items()
+            ),
+            measurements=tuple(_measurements(resolved.run)),
+            missing_for_reproducible=resolved.missing_for_reproducible,
+            missing_for_deployable=resolved.missing_for_deployable,
+            provenance=_provenance(resolved.run, sources),
+            artifacts=tuple(dict.fromkeys(_artifacts(resolved))),
+            attestations=(),
+            corrections=tuple(_correction(correction, corrections) for correction in history),
+            links=_links(resolved, settings),
+            manifests={
+                "run": resolved.run.document,
+                "protocol": resolved.protocol.document,
+                "environment": resolved.environment.document,
+                "implementation": resolved.implementation.document,
+                "workload": resolved.workload.document,
+                "operation": resolved.operation.document,
+                "project": resolved.project.document if resolved.project else None,
+                "corrections": [correction.document for correction in history],
+            },
+        )
+
+
+def _measurements(run: Manifest) -> Iterator[Measurement]:
+    timing = run.spec.get("timing", {})
+    for statistic in _LATENCY_STATISTICS:
+        if statistic in timing.get("latencyNs", {}):
+            yield Measurement("latency", statistic, "ns", timing["latencyNs"][statistic], timing.get("samples"))
+    for other in run.spec.get("measurements", ()):
+        yield Measurement(other["metric"], other["statistic"], other["unit"], other["value"], other.get("sampleCount"))
+
+
+def _provenance(run: Manifest, sources: Mapping[str, Source]) -> Provenance | None:
+    if not (native := run.spec.get("sourceNative")):
+        return None
+    credit = sources.get(native["source"])
+    return Provenance(credit, native.get("benchmark"), native.get("externalId"), native.get("metrics", {}))
+
+
+def _artifacts(resolved: ResolvedRun) -> Iterator[Artifact]:
+    for owner in (resolved.run, resolved.implementation, resolved.workload, resolved.operation):
+        for cited in citations(owner):
+            size = resolved.stored_sizes.get(cited.digest)
+            if size is not None:
+                yield Artifact(cited.role, cited.digest, cited.uri, paths.artifact_path(cited.digest), size)
+            elif owner is resolved.run:
+                yield Artifact(cited.role, cited.digest, cited.uri, None, None)
+
+
+def _correction(correction: Manifest, corrections: Corrections) -> Correction:
+    spec = correction.spec
+    return Correction(
+        digest=correction.digest,
+        target=spec["targetDigest"],
+        replacement=spec.get("replacementDigest"),
+        reason=spec["reason"],
+        author=spec["author"],
+        created_at=spec["createdAt"],
+        in_force=correction.digest in corrections.in_force,
+    )
+
+
+def _links(resolved: ResolvedRun, settings: Settings) -> Links:
+    path = paths.dossier_path(resolved.run.digest)
+    permalink = f"{settings.base_url.rstrip('/')}/{path}" if settings.base_url else None
+    return Links(path, paths.operation_path(resolved.operation.digest), permalink, settings.repository)

@@ -1,0 +1,98 @@
+"""Loads stored files, and checks that each is what its path says."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from kernelindex.manifest.digests import digest_of_bytes, short
+from kernelindex.manifest.kinds import OPERATION
+from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES, STORED
+from kernelindex.manifest.manifests import Manifest, read_manifest
+from kernelindex.model.findings import Finding, Place, RefusedError
+from kernelindex.store import layout
+from kernelindex.store.tree import Tree, TreeFile
+
+
+@dataclass
+class Loaded:
+    manifests: dict[str, Manifest] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    broken: set[str] = field(default_factory=set)
+    """The suffixes of files that were refused. What cites one is not blamed as well."""
+
+
+def load_manifests(tree: Tree, files: Iterable[TreeFile]) -> Loaded:
+    loaded = Loaded()
+    for file in sorted(files, key=lambda file: file.path):
+        slot = layout.slot_of(file.path)
+        try:
+            if slot is None or not file.regular:
+                raise RefusedError(stray(file))
+            manifest = _load(tree, file.path, slot)
+        except RefusedError as refusal:
+            loaded.findings += refusal.findings
+            if slot and slot.suffix:
+                loaded.broken.add(slot.suffix)
+            continue
+        # The smallest path supplies the metadata.
+        if (first := loaded.manifests.setdefault(manifest.digest, manifest)) is not manifest:
+            message = f"The same {manifest.noun} is stored in {first.origin.path}, whose metadata is used."
+            loaded.findings.append(Place(file.path).warning("stored-twice", message, "Delete one of the two files."))
+    return loaded
+
+
+def read_stored_bytes(tree: Tree, path: str) -> bytes:
+    return tree.read(path, STORED.max_bytes) or b""
+
+
+def stray(file: TreeFile) -> Finding:
+    if not file.regular:
+        hint = "Store the file itself."
+        return Place(file.path).error("not-a-file", "Symbolic links and special files are not allowed here.", hint)
+    hint = "Move it out of registry/, and `kernelindex add` it if it is a manifest. Paths use only a-z 0-9 . _ -"
+    return Place(file.path).error("stray-file", "The registry's layout has no place for this file.", hint)
+
+
+def read_artifact(tree: Tree, digest: str) -> bytes | None:
+    """None unless the stored bytes are the ones that the digest names."""
+    data = tree.read(layout.artifact_path(digest), MAX_ARTIFACT_BYTES)
+    return data if data is not None and digest_of_bytes(data) == digest else None
+
+
+def artifact_findings(tree: Tree, files: Iterable[TreeFile]) -> list[Finding]:
+    return [finding for file in files if (finding := _artifact_finding(tree, file))]
+
+
+def _artifact_finding(tree: Tree, file: TreeFile) -> Finding | None:
+    digest = layout.artifact_digest_of(file.path)
+    if digest is None or not file.regular:
+        return stray(file)
+    data = tree.read(file.path, MAX_ARTIFACT_BYTES) or b""
+    if len(data) > MAX_ARTIFACT_BYTES:
+        hint = "Host it elsewhere, and cite it by its https address and digest."
+        return Place(file.path).error("too-large", "An artifact is at most 1 MiB.", hint)
+    if digest_of_bytes(data) == digest:
+        return None
+    hint = "Restore the file from Git."
+    if digest_of_bytes(data.replace(b"\r\n", b"\n")) == digest:
+        hint = f"Git converted its line ends. Put `artifacts/** -text` in {layout.ATTRIBUTES}, and check it out again."
+    return Place(file.path).error("artifact-mismatch", "The artifact's bytes do not have the digest in its name.", hint)
+
+
+def _load(tree: Tree, path: str, slot: layout.Slot) -> Manifest:
+    manifest = read_manifest(read_stored_bytes(tree, path), path)
+    move = "Move the file out of registry/ and `kernelindex add` it, which chooses its path."
+    if (folder := layout.FOLDER_OF_KIND[manifest.kind]) != slot.folder:
+        message = f"The kind {manifest.kind} belongs in {folder}, not in {slot.folder}."
+        raise RefusedError(manifest.origin.place(("kind",)).error("wrong-folder", message, move))
+    if slot.suffix is None:
+        message = f"The file's name must end in -{short(manifest.digest)}, the start of its digest."
+        raise RefusedError(Place(path).error("name-mismatch", message, move))
+    if slot.suffix != short(manifest.digest):
+        named = "folder" if manifest.kind == OPERATION else "file"
+        message = f"The digest starts {short(manifest.digest)}, but the {named}'s name says {slot.suffix}."
+        hint = (
+            "A stored `spec` is never edited. Restore the file, `kernelindex add` the edited copy as a new record, "
+            "and retract or supersede a wrong run."
+        )
+        raise RefusedError(manifest.origin.place(("spec",)).error("name-mismatch", message, hint))
+    return manifest

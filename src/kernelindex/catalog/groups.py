@@ -1,0 +1,96 @@
+"""A partition's runs as ranked comparison groups."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from kernelindex.catalog import summaries
+from kernelindex.manifest.instants import epoch_seconds
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.index import Group, Policy, Run
+from kernelindex.policy.comparison import Primary
+from kernelindex.policy.corrections import Corrections
+from kernelindex.policy.evidence import evidence_level, is_stale
+from kernelindex.policy.partition import Partition, ResolvedRun
+from kernelindex.policy.ranking import Contender, Ranking, rank, reasons_unranked
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """What a ranking depends on, beside the manifests."""
+
+    policy: Policy
+    as_of: str
+    published_at: Callable[[Manifest], str | None]
+
+
+def ranked_groups(partition: Partition, occasion: Occasion) -> list[Group]:
+    """Ordered by key."""
+    by_key: dict[str, list[ResolvedRun]] = defaultdict(list)
+    for resolved in partition.runs:
+        by_key[resolved.key].append(resolved)
+    return [_group(by_key[key], partition.corrections, occasion) for key in sorted(by_key)]
+
+
+def _group(members: Sequence[ResolvedRun], corrections: Corrections, occasion: Occasion) -> Group:
+    first = members[0]
+    metric = first.primary.metric if first.primary else None
+    by_digest = {member.run.digest: member for member in members}
+    reasons = {
+        digest: reasons_unranked(member.run.spec["status"], member.primary, corrections.reasons(digest))
+        for digest, member in by_digest.items()
+    }
+    contenders = [_contender(run, run.primary) for run in members if run.primary and not reasons[run.run.digest]]
+    # Without a direction there is no contender, so either will do.
+    ranking = rank(contenders, (metric and metric.better) or "lower", occasion.policy.minimum_effect)
+    order = [*ranking.ranks, *sorted(by_digest.keys() - ranking.ranks.keys())]
+    return Group(
+        key=first.key,
+        profile=ranking.profile,
+        lead=ranking.lead,
+        best=ranking.best,
+        baseline=ranking.baseline,
+        operation=summaries.operation_summary(first.operation),
+        workload=summaries.workload_summary(first.workload, first.operation),
+        protocol=summaries.protocol_summary(first.protocol),
+        environment=summaries.environment_summary(first.environment),
+        metric=metric,
+        runs=tuple(_run(by_digest[digest], reasons[digest], ranking, occasion) for digest in order),
+        records=ranking.records,
+    )
+
+
+def _contender(resolved: ResolvedRun, primary: Primary) -> Contender:
+    return Contender(
+        digest=resolved.run.digest,
+        implementation=resolved.implementation.digest,
+        value=primary.value,
+        observed_at=resolved.run.spec["observedAt"],
+        interval=primary.interval,
+        evidence=evidence_level(resolved.missing_for_reproducible),
+        source_native="sourceNative" in resolved.run.spec,
+        baseline=summaries.is_baseline(resolved.implementation),
+    )
+
+
+def _run(resolved: ResolvedRun, reasons: tuple[str, ...], ranking: Ranking, occasion: Occasion) -> Run:
+    run, primary = resolved.run, resolved.primary
+    return Run(
+        *summaries.named(run),
+        implementation=summaries.implementation_summary(resolved.implementation, resolved.operation, resolved.project),
+        status=run.spec["status"],
+        rank=ranking.ranks.get(run.digest),
+        reasons=reasons,
+        value=primary.value if primary else None,
+        interval=primary.interval if primary else None,
+        speedup=ranking.speedups.get(run.digest),
+        evidence=evidence_level(resolved.missing_for_reproducible),
+        stale=is_stale(run.spec["observedAt"], epoch_seconds(occasion.as_of), occasion.policy.stale_after_days),
+        disputed=False,  # Only a controlled rerun disputes a run, and attestations are not admitted yet.
+        deployable=not resolved.missing_for_deployable,
+        correctness_checked=resolved.workload.spec["correctness"]["comparator"] != "not_asserted",
+        observed_at=run.spec["observedAt"],
+        published_at=occasion.published_at(run),
+        source=run.spec.get("sourceNative", {}).get("source"),
+        caveat=run.labels.get("caveat"),
+    )

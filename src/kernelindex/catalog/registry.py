@@ -1,0 +1,146 @@
+"""One tree's settings and shared manifests, and the way to its partitions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import TypeVar
+
+from kernelindex.catalog.files import Loaded, load_manifests, read_artifact, read_stored_bytes
+from kernelindex.manifest.digests import short
+from kernelindex.manifest.kinds import SHARED_KINDS
+from kernelindex.manifest.manifests import Manifest, read_manifest
+from kernelindex.manifest.settings import Settings, check_signers, read_settings, read_source
+from kernelindex.model.findings import Finding, Place, RefusedError, SetupError
+from kernelindex.model.index import Source
+from kernelindex.policy.partition import Partition, Surroundings, check_partition
+from kernelindex.policy.references import left_out, operation_of
+from kernelindex.store import layout
+from kernelindex.store.tree import Tree, TreeFile
+
+_T = TypeVar("_T")
+
+
+class Registry:
+    """Opening one reads only the small shared files. Raises SetupError for a format that is too new."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.findings: list[Finding] = []
+        self.sources: dict[str, Source] = {}
+        self._found: dict[str, Manifest | None] = {}
+        listed = tree.files(layout.REGISTRY, skip=(layout.OPERATIONS, layout.ARTIFACTS))
+        self.shared_files = sorted(listed, key=lambda file: file.path)
+        has_settings = TreeFile(layout.SETTINGS, True) in self.shared_files
+        self.settings = (has_settings and self._read(layout.SETTINGS, read_settings)) or Settings()
+        self.shared = load_manifests(tree, [file for file in self.shared_files if not self._read_own_file(file)])
+        self.findings += self.shared.findings
+        for digest, violation in left_out(list(self.shared.manifests.values()), self.settings.removed).items():
+            self.findings.append(self.shared.manifests[digest].origin.finding(violation))
+
+    def partition_files(self, partition: str) -> list[TreeFile]:
+        return [file for folder in self._folders.get(partition, ()) for file in self.tree.files(folder)]
+
+    def surroundings(self, broken: Iterable[str] = ()) -> Surroundings:
+        return Surroundings(
+            find=self.find,
+            read_artifact=partial(read_artifact, self.tree),
+            sources=self.sources,
+            removed=self.settings.removed,
+            broken={*self.shared.broken, *broken},
+        )
+
+    def check(self, files: Iterable[TreeFile]) -> tuple[Partition, list[Finding]]:
+        """Load and judge the files of one partition."""
+        loaded = load_manifests(self.tree, files)
+        partition = check_partition(list(loaded.manifests.values()), self.surroundings(loaded.broken))
+        return partition, [*loaded.findings, *self.misplaced(loaded), *(f.finding() for f in partition.faults)]
+
+    def misplaced(self, loaded: Loaded) -> Iterator[Finding]:
+        """The manifests that lie in another operation's folder."""
+        for manifest in loaded.manifests.values():
+            operation = operation_of(manifest, lambda digest: loaded.manifests.get(digest) or self.find(digest))
+            if operation and short(operation) != layout.partition_of(manifest.origin.path):
+                message = f"This {manifest.noun} is of the operation {short(operation)}, and lies in another's folder."
+                hint = f"Move it to the folder whose name ends in -{short(operation)}."
+                yield Place(manifest.origin.path).error("wrong-folder", message, hint)
+
+    def find(self, digest: str) -> Manifest | None:
+        """A manifest from anywhere in the tree. Only a digest that is not shared costs a listing."""
+        if digest in self.shared.manifests:
+            return self.shared.manifests[digest]
+        if digest not in self._found:
+            candidates = self._readable(self._paths_by_suffix.get(short(digest), ()))
+            self._found[digest] = next((manifest for manifest in candidates if manifest.digest == digest), None)
+        return self._found[digest]
+
+    def starting_with(self, hex_digits: str) -> list[Manifest]:
+        paths = (
+            path
+            for suffix, same_suffix in self._paths_by_suffix.items()
+            if suffix.startswith(hex_digits[:12])
+            for path in same_suffix
+        )
+        manifests = (*self.shared.manifests.values(), *self._readable(paths))
+        return [manifest for manifest in manifests if manifest.digest.startswith(f"sha256:{hex_digits}")]
+
+    def named(self, name: str, kinds: tuple[str, ...]) -> list[Manifest]:
+        """A file's name says nothing certain about the name inside, so the files of those kinds are searched."""
+        manifests: Iterable[Manifest] = self.shared.manifests.values()
+        if not SHARED_KINDS.issuperset(kinds):
+            folders = {layout.FOLDER_OF_KIND[kind] for kind in kinds}
+            paths = (path for path, slot in self._slots.items() if slot.folder in folders)
+            manifests = self._readable(path for path in paths if _may_hold(read_stored_bytes(self.tree, path), name))
+        return [manifest for manifest in manifests if manifest.name == name and manifest.kind in kinds]
+
+    @cached_property
+    def _folders(self) -> Mapping[str | None, list[str]]:
+        folders = defaultdict(list)
+        for folder in self.tree.folders(layout.OPERATIONS):
+            folders[layout.partition_of(folder)].append(folder)
+        return folders
+
+    @cached_property
+    def _slots(self) -> Mapping[str, layout.Slot]:
+        paths = sorted(file.path for file in self.tree.files(layout.OPERATIONS) if file.regular)
+        return {path: slot for path in paths if (slot := layout.slot_of(path))}
+
+    @cached_property
+    def _paths_by_suffix(self) -> Mapping[str, list[str]]:
+        paths = defaultdict(list)
+        for path, slot in self._slots.items():
+            if slot.suffix:
+                paths[slot.suffix].append(path)
+        return paths
+
+    def _readable(self, paths: Iterable[str]) -> Iterator[Manifest]:
+        for path in paths:
+            with suppress(RefusedError):  # Reported when its own partition is checked.
+                yield read_manifest(read_stored_bytes(self.tree, path), path)
+
+    def _read_own_file(self, file: TreeFile) -> bool:
+        """Read a file that is no manifest; False if this is not one of those."""
+        if not file.regular:
+            return False
+        if file.path == layout.SIGNERS:
+            self._read(file.path, check_signers)
+        elif slug := layout.source_slug_of(file.path):
+            # A source whose file is refused still has a file, so its runs need no warning of their own.
+            self.sources.setdefault(slug, self._read(file.path, read_source) or Source(slug))
+        else:
+            return file.path in (layout.SETTINGS, layout.ATTRIBUTES)
+        return True
+
+    def _read(self, path: str, reader: Callable[[bytes, str], _T]) -> _T | None:
+        try:
+            return reader(read_stored_bytes(self.tree, path), path)
+        except SetupError:
+            raise
+        except RefusedError as refusal:
+            self.findings += refusal.findings
+            return None
+
+
+def _may_hold(data: bytes, name: str) -> bool:
+    """Escapes and UTF-16 can spell a name with other bytes."""
+    return name.encode() in data or b"\\" in data or b"\0" in data

@@ -1,0 +1,70 @@
+"""What the index says about each kind of manifest."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kernelindex.manifest.kinds import SUITE
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.index import Environment, Implementation, Named, Operation, Protocol, Workload
+from kernelindex.policy.axes import constants
+from kernelindex.policy.licences import known_licence
+
+
+def named(manifest: Manifest) -> tuple[str, str, str]:
+    return manifest.digest, manifest.name, manifest.title
+
+
+def operation_summary(operation: Manifest) -> Operation:
+    return Operation(*named(operation), operation.spec["family"], constants(operation.spec["axes"]))
+
+
+def workload_summary(workload: Manifest, operation: Manifest) -> Workload:
+    spec = workload.spec
+    declared = (argument["tensor"] for argument in operation.spec["inputs"] if "tensor" in argument)
+    dtypes = {tensor["dtype"] for tensor in (*declared, *spec.get("tensors", {}).values())}
+    axes = _shared_axes(spec["cases"]) if workload.kind == SUITE else spec["axes"]
+    return Workload(*named(workload), workload.kind, axes, tuple(sorted(dtypes)), spec["correctness"]["comparator"])
+
+
+def protocol_summary(protocol: Manifest) -> Protocol:
+    spec = protocol.spec
+    return Protocol(
+        *named(protocol),
+        harness=spec["harness"]["name"],
+        timer=spec["measurement"]["timer"],
+        primary_statistic=spec["measurement"]["primaryStatistic"],
+        comparability_family=spec.get("comparability", {}).get("family"),
+    )
+
+
+def environment_summary(environment: Manifest) -> Environment:
+    hardware = environment.spec["hardware"]
+    return Environment(
+        *named(environment),
+        vendor=hardware["vendor"],
+        product=hardware["product"],
+        architecture=hardware["architecture"],
+        form_factor=hardware.get("formFactor"),
+    )
+
+
+def implementation_summary(implementation: Manifest, operation: Manifest, project: Manifest | None) -> Implementation:
+    revision = implementation.spec["projectRevision"]
+    return Implementation(
+        *named(implementation),
+        label=implementation.title.removeprefix(f"{operation.title} · "),
+        project=project and Named(project.digest, project.name, project.spec["name"]),
+        revision=revision.get("version") or revision.get("commit") or revision.get("treeDigest"),
+        language=implementation.spec["callable"]["language"],
+        licence=known_licence(implementation),
+        baseline=is_baseline(implementation),
+    )
+
+
+def is_baseline(implementation: Manifest) -> bool:
+    return implementation.labels.get("role") == "baseline"
+
+
+def _shared_axes(cases: list[Mapping[str, Any]]) -> dict[str, int]:
+    first = cases[0]["axes"]
+    return {name: size for name, size in first.items() if all(case["axes"].get(name) == size for case in cases)}

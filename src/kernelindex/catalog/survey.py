@@ -1,0 +1,71 @@
+"""Checks a whole registry, partition by partition, in parallel and in bounded memory."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+from kernelindex.catalog.files import artifact_findings
+from kernelindex.catalog.parallel import available_cores, results_of
+from kernelindex.catalog.registry import Registry
+from kernelindex.model.findings import Finding, has_errors, in_order
+from kernelindex.model.index import Counts
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.policy.partition import Partition
+from kernelindex.store import layout
+from kernelindex.store.tree import TreeFile
+
+_T = TypeVar("_T")
+
+# Below this, starting a process costs more than it saves.
+_FILES_PER_WORKER = 250
+
+
+@dataclass(frozen=True)
+class Survey(Generic[_T]):
+    findings: tuple[Finding, ...]
+    files: int
+    counts: Counts
+    results: tuple[_T, ...]
+
+
+def survey(
+    registry: Registry,
+    visit: Callable[[Partition], _T] | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> Survey[_T]:
+    """`visit` is called, in the worker, on each partition that has no error."""
+    jobs = _jobs(registry)
+    total = sum(map(len, jobs))
+    workers = workers or min(available_cores(), total // _FILES_PER_WORKER)
+    findings, counts, done = list(registry.findings), Counts(), 0
+    results: list[_T] = []
+    with results_of(partial(_survey_job, registry, visit), jobs, workers) as parts:
+        for part in parts:
+            findings += part.findings
+            results += part.results
+            counts += part.counts
+            done += part.files
+            progress("Checking files", done, total)
+    return Survey(in_order(findings), len(registry.shared_files) + total, counts, tuple(results))
+
+
+def _jobs(registry: Registry) -> list[list[TreeFile]]:
+    """The files of each partition and of each artifact folder; the largest first, so that workers end together."""
+    jobs: dict[str | None, list[TreeFile]] = defaultdict(list)
+    for file in registry.tree.files(layout.OPERATIONS):
+        jobs[layout.partition_of(file.path)].append(file)
+    for file in registry.tree.files(layout.ARTIFACTS):
+        jobs[file.path.rpartition("/")[0]].append(file)
+    return sorted(jobs.values(), key=len, reverse=True)
+
+
+def _survey_job(registry: Registry, visit: Callable[[Partition], _T] | None, files: list[TreeFile]) -> Survey[_T]:
+    if files[0].path.startswith(layout.ARTIFACTS):
+        return Survey(tuple(artifact_findings(registry.tree, files)), len(files), Counts(), ())
+    partition, findings = registry.check(files)
+    counts = Counts(len(partition.operations), len({run.key for run in partition.runs}), len(partition.runs))
+    results = (visit(partition),) if visit and not has_errors(findings) else ()
+    return Survey(tuple(findings), len(files), counts, results)

@@ -1,0 +1,1 @@
+"""A catalog to the published files."""

@@ -1,0 +1,83 @@
+"""Publishes one partition, in its worker: the operation's file and a dossier per run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kernelindex.catalog.dossiers import dossiers
+from kernelindex.catalog.groups import Occasion, ranked_groups
+from kernelindex.catalog.registry import Registry
+from kernelindex.catalog.summaries import operation_summary
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model import paths
+from kernelindex.model.index import FORMAT_VERSION, CatalogEntry, Group, OperationGroups
+from kernelindex.model.serialise import to_json
+from kernelindex.policy.partition import Partition
+from kernelindex.publish.output import Output
+
+MAX_LEADERS = 12
+
+
+@dataclass(frozen=True)
+class PublishedPartition:
+    """What the files that span partitions need from each."""
+
+    entries: tuple[CatalogEntry, ...]
+    groups: dict[str, bytes]
+    """Each group's JSON, by key: far smaller to send and to keep than its objects."""
+    checksums: dict[str, str]
+    artifacts: frozenset[str]
+    leaders: tuple[Group, ...]
+
+
+def publish_partition(registry: Registry, occasion: Occasion, folder: Path, partition: Partition) -> PublishedPartition:
+    output = Output(folder)
+    groups = ranked_groups(partition, occasion)
+    runs = {resolved.run.digest: resolved for resolved in partition.runs}
+    for group in groups:
+        for dossier in dossiers(group, runs, partition.corrections, registry.settings, registry.sources):
+            output.write(dossier.links.json, to_json(dossier) + b"\n")
+    entries = [
+        _publish_operation(operation, [group for group in groups if group.operation.digest == operation.digest], output)
+        for operation in partition.operations
+    ]
+    return PublishedPartition(
+        entries=tuple(entries),
+        groups={group.key: to_json(group) for group in groups},
+        checksums=output.checksums,
+        artifacts=frozenset(digest for resolved in partition.runs for digest in resolved.stored_sizes),
+        leaders=first_leaders(groups),
+    )
+
+
+def first_leaders(groups: Iterable[Group]) -> tuple[Group, ...]:
+    """The first few groups that have a leader, in reading order, each with just its best run."""
+
+    def reading_order(group: Group) -> tuple[object, ...]:
+        return group.operation.title.lower(), list(group.workload.axes.items()), group.environment.title, group.key
+
+    first = sorted((group for group in groups if group.best), key=reading_order)[:MAX_LEADERS]
+    return tuple(replace(g, runs=tuple(run for run in g.runs if run.digest == g.best), records=()) for g in first)
+
+
+def _publish_operation(operation: Manifest, groups: Sequence[Group], output: Output) -> CatalogEntry:
+    summary = operation_summary(operation)
+    path = paths.operation_path(operation.digest)
+    content = OperationGroups(FORMAT_VERSION, summary, operation.document, tuple(groups))
+    aliases = re.findall(r"[^\s,]+", operation.labels.get("aliases", ""))
+    return CatalogEntry(
+        **vars(summary),
+        terms=tuple(dict.fromkeys((summary.name, summary.title, summary.family, *aliases))),
+        gpus=_distinct(group.environment.product for group in groups),
+        dtypes=_distinct(dtype for group in groups for dtype in group.workload.dtypes),
+        sources=_distinct(run.source for group in groups for run in group.runs if run.source),
+        group_count=len(groups),
+        run_count=sum(len(group.runs) for group in groups),
+        file=path,
+        checksum=output.write(path, to_json(content) + b"\n"),
+    )
+
+
+def _distinct(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(words)))

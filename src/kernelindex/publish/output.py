@@ -1,0 +1,94 @@
+"""The output folder, which is replaced whole or not at all."""
+
+import ctypes
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from kernelindex.manifest.digests import digest_of_bytes
+from kernelindex.model import paths
+from kernelindex.model.findings import Place, SetupError
+from kernelindex.store.locks import locked
+from kernelindex.store.tree import FolderTree
+
+_AT_FDCWD = -100
+_RENAME_EXCHANGE = 2
+
+
+class Output:
+    """Writes files below a folder, and keeps their checksums."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.checksums: dict[str, str] = {}
+
+    def write(self, path: str, data: bytes) -> str:
+        (self.folder / path).parent.mkdir(exist_ok=True)
+        (self.folder / path).write_bytes(data)
+        self.checksums[path] = digest_of_bytes(data)
+        return self.checksums[path]
+
+
+def checksums_file(checksums: Mapping[str, str]) -> bytes:
+    """In the format that `sha256sum --check` reads."""
+    return "".join(f"{paths.hex_of(checksums[path])}  {path}\n" for path in sorted(checksums)).encode()
+
+
+@contextmanager
+def replacing(out: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `out` if the block ends without an exception. Raises SetupError."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    work = out.with_name(f".{out.name}.kernelindex-build")
+    new, old = work / "new", work / "old"
+    with locked(out.parent, exclusive=True):
+        _tidy(work, old, out)
+        _refuse_foreign(out)
+        try:
+            new.mkdir(parents=True)
+            (work / ".gitignore").write_bytes(b"*\n")
+            yield new
+            _refuse_foreign(out)
+            if not (out.exists() and _exchange(new, out)):
+                if out.exists():
+                    out.rename(old)
+                new.rename(out)
+        finally:
+            _tidy(work, old, out)
+
+
+def _tidy(work: Path, old: Path, out: Path) -> None:
+    """Remove a build's work folder, first putting the earlier build back if it stopped between two renames."""
+    if old.is_dir() and not out.exists():
+        old.rename(out)
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, so that a web server never finds neither. False where the system cannot."""
+    renameat2 = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if renameat2 is None:
+        return False
+    return bool(renameat2(_AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second), _RENAME_EXCHANGE) == 0)
+
+
+def _refuse_foreign(out: Path) -> None:
+    if not out.exists():
+        return
+    hint = "Choose an empty or new folder for --out, or move that file away."
+    if not out.is_dir():
+        raise SetupError(Place(str(out)).error("bad-output", "This is a file, not a folder.", hint))
+    present = {file.path.removeprefix("./") for file in FolderTree(out).files(".")}
+    if foreign := present - _files_of_earlier_build(out):
+        message = f"The folder holds {min(foreign)}, which is no part of an earlier build, so it is not replaced."
+        raise SetupError(Place(str(out)).error("bad-output", message, hint))
+
+
+def _files_of_earlier_build(out: Path) -> set[str]:
+    if not (out / paths.CHECKSUMS).is_file():
+        return set()
+    lines = (out / paths.CHECKSUMS).read_text(encoding="utf-8", errors="replace").splitlines()
+    listed = {line.partition("  ")[2] for line in lines}
+    return {*listed, paths.CHECKSUMS} if {paths.INDEX, paths.CATALOG} <= listed else set()
