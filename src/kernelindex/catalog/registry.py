@@ -31,8 +31,7 @@ class Registry:
         self._found: dict[str, Manifest | None] = {}
         listed = tree.files(layout.REGISTRY, skip=(layout.OPERATIONS, layout.ARTIFACTS))
         self.shared_files = sorted(listed, key=lambda file: file.path)
-        has_settings = TreeFile(layout.SETTINGS, True) in self.shared_files
-        self.settings = (has_settings and self._read(layout.SETTINGS, read_settings)) or Settings()
+        self.settings = Settings()
         self.shared = load_manifests(tree, [file for file in self.shared_files if not self._read_own_file(file)])
         self.findings += self.shared.findings
         for digest, violation in left_out(list(self.shared.manifests.values()), self.settings.removed).items():
@@ -122,13 +121,15 @@ class Registry:
         """Read a file that is no manifest; False if this is not one of those."""
         if not file.regular:
             return False
-        if file.path == layout.SIGNERS:
+        if file.path == layout.SETTINGS:
+            self.settings = self._read(file.path, read_settings) or self.settings
+        elif file.path == layout.SIGNERS:
             self._read(file.path, check_signers)
         elif slug := layout.source_slug_of(file.path):
             # A source whose file is refused still has a file, so its runs need no warning of their own.
             self.sources.setdefault(slug, self._read(file.path, read_source) or Source(slug))
         else:
-            return file.path in (layout.SETTINGS, layout.ATTRIBUTES)
+            return file.path == layout.ATTRIBUTES
         return True
 
     def _read(self, path: str, reader: Callable[[bytes, str], _T]) -> _T | None:

@@ -53,7 +53,7 @@ def implementation_summary(implementation: Manifest, operation: Manifest, projec
     return Implementation(
         *named(implementation),
         label=implementation.title.removeprefix(f"{operation.title} · "),
-        project=project and Named(project.digest, project.name, project.spec["name"]),
+        project=Named(project.digest, project.name, project.spec["name"]) if project else None,
         revision=revision.get("version") or revision.get("commit") or revision.get("treeDigest"),
         language=implementation.spec["callable"]["language"],
         licence=known_licence(implementation),

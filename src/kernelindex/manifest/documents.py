@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -89,10 +89,11 @@ class Parsed:
     findings: tuple[Finding, ...]
     """Faults in single values. The documents can still be checked for more, but must not be used."""
 
-    def with_findings(self, later: list[Finding]) -> list[Finding]:
-        """These findings and later ones, without a second complaint about a value that could not be read."""
-        taken = {(finding.line, finding.column) for finding in self.findings}
-        return [*self.findings, *(finding for finding in later if (finding.line, finding.column) not in taken)]
+
+def beside(unreadable: Sequence[Finding], later: Sequence[Finding]) -> list[Finding]:
+    """The later findings, without a second complaint about a value that could not be read."""
+    taken = {(finding.line, finding.column) for finding in unreadable}
+    return [finding for finding in later if (finding.line, finding.column) not in taken]
 
 
 def parse(text: Text, limits: Limits, json_only: bool = False) -> Parsed:
@@ -132,7 +133,7 @@ def read_stored(data: bytes, path: str, interpret: Callable[[Document], _T]) -> 
             return result
     except RefusedError as refusal:
         findings += refusal.findings
-    raise RefusedError(*parsed.with_findings(findings))
+    raise RefusedError(*parsed.findings, *beside(parsed.findings, findings))
 
 
 def _json_syntax_finding(text: Text, error: json.JSONDecodeError) -> Finding:

@@ -50,7 +50,7 @@ def schema_violations(document: Document, schema: str) -> list[Violation]:
 
 def _explain(error: "ValidationError", origin: Origin) -> Iterator[Violation]:
     pointer: Pointer = tuple(error.absolute_path)
-    schema: dict[str, Any] = dict(error.schema) if not isinstance(error.schema, bool) else {}
+    schema: dict[str, Any] = error.schema if isinstance(error.schema, dict) else {}
     if error.validator == "additionalProperties":
         yield from _unknown_fields(error.instance, schema, pointer)
     elif error.validator == "required":

@@ -76,7 +76,7 @@ def _after_space(content: str, offset: int) -> int:
 
 
 def _too_deep(documents: list[Any]) -> bool:
-    level = [documents]
+    level: list[Any] = [documents]
     for _ in range(MAX_DEPTH + 1):
         level = [
             child

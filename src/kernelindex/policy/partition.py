@@ -1,7 +1,7 @@
 """Every rule across the manifests of one partition. Validating, adding and building all come through here."""
 
 import json
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelindex.manifest.kinds import CASE, CORRECTION, IMPLEMENTATION, OPERATION, RUN, SUITE
@@ -24,7 +24,7 @@ class Surroundings:
     read_artifact: Callable[[str], bytes | None]
     sources: Container[str]
     removed: Mapping[str, str]
-    broken: Container[str]
+    broken: Collection[str]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,34 @@
+"""Commented manifests to start from."""
+
+from datetime import UTC, datetime
+from importlib import resources
+from pathlib import Path
+
+from kernelindex.manifest.hints import choose_from, shown
+from kernelindex.manifest.instants import instant_of
+from kernelindex.manifest.kinds import KINDS
+from kernelindex.manifest.schemas import SUFFIX, schema_folder
+from kernelindex.model.findings import Place, SetupError
+
+TEMPLATES = ("submission", *(kind.noun for kind in KINDS.values()))
+
+_OTHER_NAMES = {spelling.lower(): kind.noun for name, kind in KINDS.items() for spelling in (name, kind.schema)}
+
+
+def template(kind: str, root: Path | None = None) -> str:
+    """By a short name (`run`) or a kind (`BenchmarkRun`). Raises SetupError."""
+    noun = _OTHER_NAMES.get(kind.lower(), kind.lower())
+    if noun not in TEMPLATES:
+        message = f"There is no template {shown(kind)}."
+        raise SetupError(Place("KIND").error("unknown-kind", message, choose_from(kind, TEMPLATES)))
+    text = (resources.files("kernelindex.intake") / "template_files" / f"{noun}.yaml").read_text(encoding="utf-8")
+    # An editor looks for the schema line in each document.
+    schema_line = f"# yaml-language-server: $schema={_schema(root).as_uri()}\n"
+    text = schema_line + text.replace("\n---\n", f"\n---\n{schema_line}")
+    return text.replace("@NOW@", instant_of(datetime.now(UTC)))
+
+
+def _schema(root: Path | None) -> Path:
+    """The registry's own copy where it has one, which outlives any one installation."""
+    name = f"submission{SUFFIX}"
+    return root / "schemas" / name if root and (root / "schemas" / name).is_file() else schema_folder() / name
