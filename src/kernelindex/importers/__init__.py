@@ -1,0 +1,1 @@
+"""Other tools' results, to manifests. An importer writes nothing."""

@@ -1,0 +1,1 @@
+"""A KernelIndex catalog export: JSON Lines of `{table, row}`."""

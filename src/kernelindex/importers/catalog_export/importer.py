@@ -1,0 +1,249 @@
+"""Turns an export's rows into manifests, recomputing every digest."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from kernelindex.importers.catalog_export.lines import export_lines
+from kernelindex.importers.result import Imported, Row
+from kernelindex.manifest import kinds
+from kernelindex.manifest.digests import is_digest
+from kernelindex.manifest.documents import Document, Origin, parse
+from kernelindex.manifest.hints import shown
+from kernelindex.manifest.limits import SUBMISSION
+from kernelindex.manifest.manifests import Manifest, make_manifest
+from kernelindex.manifest.pointers import get_at, stated, with_value
+from kernelindex.manifest.settings import make_source
+from kernelindex.manifest.text import Text
+from kernelindex.model.findings import Finding, Place, RefusedError
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.model.serialise import to_json
+from kernelindex.policy.comparison import comparison_key, primary_measurement
+
+_DERIVED_TABLES = ("measurements", "record_events")
+_SLUG = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
+_LABEL_LENGTH = 200
+_REASON_LENGTH = 2000
+
+
+def import_export(path: Path, progress: Progress = no_progress) -> Imported:
+    """Raises RefusedError for a file that is cut off, too large, or no export."""
+    export = _Export()
+    tables: dict[str, list[Document]] = defaultdict(list)
+    for number, (line, is_unended) in enumerate(export_lines(path, progress)):
+        try:
+            table, row = _table_and_row(line)
+        except RefusedError as refusal:
+            fault = refusal.findings[0]
+            if number == 0 and fault.code in ("syntax", "wrong-format"):
+                raise RefusedError(_not_an_export(line)) from None
+            if is_unended and fault.code == "syntax":
+                place = line.place_at(len(line.content))
+                raise RefusedError(place.error("cut-off", "The export is cut off.", "Download it again.")) from None
+            export.result.rows.append(Row(f"line {line.first_line}", fault))
+            continue
+        if table in _DERIVED_TABLES:
+            export.result.not_needed[f"{table} rows, which are recomputed from the runs"] += 1
+        elif table in export.readers:
+            tables[table].append(row)
+        else:
+            export.result.rows.append(Row(f"line {line.first_line}", _unsupported(table, line.place(0, 0))))
+    export.read(tables, progress)
+    return export.result
+
+
+def _table_and_row(line: Text) -> tuple[str, Document]:
+    parsed = parse(line, SUBMISSION, json_only=True)
+    if parsed.findings:
+        raise RefusedError(*parsed.findings)
+    document = parsed.documents[0]
+    table, row = get_at(document.value, ("table",)), get_at(document.value, ("row",))
+    if len(parsed.documents) > 1 or not isinstance(table, str) or not isinstance(row, dict):
+        hint = 'Each line is one {"table": "…", "row": {…}}.'
+        raise RefusedError(line.place(0, 0).error("wrong-format", "The line is no row of a table.", hint))
+    return table, document.child("row")
+
+
+def _not_an_export(line: Text) -> Finding:
+    start = line.content.strip()
+    hint = 'An export has one {"table": "…", "row": {…}} on each line.'
+    if start in ("{", "[", "---") or start.startswith("#") or "apiVersion" in start[:200]:
+        hint += " For manifests in YAML or JSON, use `kernelindex add FILE`."
+    return line.place(0, 0).error("wrong-format", f"This is no catalog export: it starts {shown(start, 60)}.", hint)
+
+
+def _unsupported(table: str, place: Place) -> Finding:
+    if table.startswith(("serving", "model_")):
+        return place.error("unsupported-kind", "LLM-serving records are not supported yet.", "Keep the export.")
+    return place.error("unknown-table", f"The table {shown(table)} is not imported.", "Keep the export.")
+
+
+class _Export:
+    def __init__(self) -> None:
+        self.result = Imported()
+        # Each table comes after those that its rows link to, whatever their order in the file.
+        self.readers: dict[str, Callable[[Document], str]] = {
+            "sources": self._source,
+            "projects": self._project,
+            "operations": self._operation,
+            "workloads": self._workload,
+            "implementations": self._implementation,
+            "benchmark_runs": self._run,
+        }
+        self._by_id: dict[tuple[str, str], Manifest] = {}
+        self._by_digest: dict[str, Manifest] = {}
+        self._repeated: dict[bytes, Manifest] = {}
+
+    def read(self, tables: dict[str, list[Document]], progress: Progress) -> None:
+        done, total = 0, sum(map(len, tables.values()))
+        for table, reader in self.readers.items():
+            for row in tables[table]:
+                try:
+                    outcome: str | Finding = reader(row)
+                except RefusedError as refusal:
+                    outcome = refusal.findings[0]
+                self.result.rows.append(Row(_row_name(row.value), outcome))
+                done += 1
+                progress("Reading rows", done, total)
+        for row in tables["benchmark_runs"]:
+            self._supersession(row)
+
+    def _source(self, row: Document) -> str:
+        slug = row.value.get("slug")
+        if not isinstance(slug, str) or not _SLUG.fullmatch(slug):
+            hint = "A slug has only lower-case letters, digits and `-`."
+            raise RefusedError(row.origin.place(("slug",)).error("bad-value", f"{shown(slug)} is no slug.", hint))
+        terms = {"url": "url", "licence": "license", "attribution": "attribution"}
+        fields = {ours: get_at(row.value, ("policy", theirs)) for ours, theirs in terms.items()}
+        source = make_source(Document(stated({"name": row.value.get("name"), **fields}), row.origin))
+        self.result.submission.sources[slug] = source
+        return slug
+
+    def _project(self, row: Document) -> str:
+        return self._keep(row, _manifest(row, ("manifest",), (kinds.PROJECT,), None, _provenance(row.value)))
+
+    def _operation(self, row: Document) -> str:
+        labels = {**_provenance(row.value), "aliases": _model_names(row.value)}
+        return self._keep(row, _manifest(row, ("manifest",), (kinds.OPERATION,), "semanticDigest", labels))
+
+    def _workload(self, row: Document) -> str:
+        workloads = (kinds.CASE, kinds.SUITE)
+        return self._keep(row, _manifest(row, ("manifest",), workloads, "workloadDigest", _provenance(row.value)))
+
+    def _implementation(self, row: Document) -> str:
+        project = self._by_id.get((kinds.PROJECT, str(row.value.get("projectId"))))
+        labels = {**_provenance(row.value), "project": project.digest if project else None}
+        return self._keep(row, _manifest(row, ("manifest",), (kinds.IMPLEMENTATION,), "implementationDigest", labels))
+
+    def _run(self, row: Document) -> str:
+        run = _manifest(row, ("manifest", "run"), (kinds.RUN,), "runDigest", _provenance(row.value))
+        others = [self._shared(row, "protocol", kinds.PROTOCOL), self._shared(row, "environment", kinds.ENVIRONMENT)]
+        for shared in others:
+            if shared.digest != run.cited(shared.noun):
+                raise RefusedError(_mismatch(run.origin.place(("spec", f"{shared.noun}Digest")), shared))
+        if row.value.get("retractedAt") is not None:
+            # Made before anything is kept: a retracted run must not come in without its retraction.
+            others.append(_correction(row, run, _reason(row.value.get("retractionReason")), "retractedAt"))
+        self._check_key(row, run)
+        for other in others:
+            self._offer(other)
+        return self._keep(row, run)
+
+    def _shared(self, row: Document, role: str, kind: str) -> Manifest:
+        """Thousands of rows repeat the same few protocols and environments."""
+        content = to_json([role, get_at(row.value, ("manifest", role))])
+        if content not in self._repeated:
+            self._repeated[content] = _manifest(row, ("manifest", role), (kind,), None, {})
+        return self._repeated[content]
+
+    def _check_key(self, row: Document, run: Manifest) -> None:
+        workload, exported = self._by_digest.get(run.spec["workloadDigest"]), row.value.get("comparisonKey")
+        if workload and workload.kind in (kinds.CASE, kinds.SUITE) and is_digest(exported):
+            key = comparison_key(run, workload, primary_measurement(run))
+            if key != exported:
+                message = f"The manifests give the comparison key {key}, which is not the exported one."
+                hint = "The run is grouped by the key that its manifests give."
+                place = row.origin.place(("comparisonKey",))
+                self.result.submission.findings.append(place.warning("key-mismatch", message, hint))
+
+    def _supersession(self, row: Document) -> None:
+        new, old = (self._by_id.get((kinds.RUN, str(row.value.get(link)))) for link in ("id", "supersedesId"))
+        if new and old:
+            time_field = "publishedAt" if row.value.get("publishedAt") else "observedAt"
+            try:
+                self._offer(_correction(row, old, "Superseded in the exporting catalog.", time_field, new))
+            except RefusedError as refusal:
+                self.result.submission.findings += refusal.findings
+
+    def _keep(self, row: Document, manifest: Manifest) -> str:
+        if row.value.get("id") is not None:
+            self._by_id[manifest.kind, str(row.value["id"])] = manifest
+        self._offer(manifest)
+        return manifest.digest
+
+    def _offer(self, manifest: Manifest) -> None:
+        if self._by_digest.setdefault(manifest.digest, manifest) is manifest:
+            self.result.submission.manifests.append(manifest)
+
+
+def _manifest(
+    row: Document, pointer: tuple[str, ...], allowed: tuple[str, ...], digest_field: str | None, labels: dict[str, Any]
+) -> Manifest:
+    value = get_at(row.value, pointer)
+    for label, text in stated(labels).items():
+        # The manifest's own labels stand, but for the link to its project, which only the row knows.
+        if label == "project" or get_at(value, ("metadata", "labels", label)) is None:
+            value = with_value(value, ("metadata", "labels", label), text)
+    manifest = make_manifest(Document(value, row.origin.child(*pointer)))
+    if manifest.kind not in allowed:
+        message = f"The table holds the kind {' or '.join(allowed)}, not {manifest.kind}."
+        raise RefusedError(manifest.origin.place(("kind",)).error("wrong-kind", message, "Export the catalog again."))
+    if digest_field and row.value.get(digest_field) != manifest.digest:
+        raise RefusedError(_mismatch(row.origin.place((digest_field,)), manifest))
+    return manifest
+
+
+def _mismatch(place: Place, manifest: Manifest) -> Finding:
+    message = f"The row's {manifest.noun} has the digest {manifest.digest}, which is not the one that it states."
+    return place.error("digest-mismatch", message, "It was changed after it was exported. Export the catalog again.")
+
+
+def _correction(row: Document, target: Manifest, reason: str, time_field: str, new: Manifest | None = None) -> Manifest:
+    spec = {
+        "targetDigest": target.digest,
+        "replacementDigest": new.digest if new else None,
+        "reason": reason,
+        "author": "kernelindex",
+        "createdAt": row.value.get(time_field),
+    }
+    metadata = {"name": f"{'supersede' if new else 'retract'}-{target.name}"[:200]}
+    value = {"apiVersion": kinds.REGISTRY_API_VERSION, "kind": kinds.CORRECTION, "metadata": metadata}
+    return make_manifest(Document({**value, "spec": stated(spec)}, Origin(row.origin.place((time_field,)))))
+
+
+def _reason(exported: object) -> str:
+    if not exported:
+        return "Retracted in the exporting catalog, which gives no reason."
+    return (exported if isinstance(exported, str) else to_json(exported).decode())[:_REASON_LENGTH]
+
+
+def _provenance(row: dict[str, Any]) -> dict[str, Any]:
+    found = {"original_id": row.get("id"), "original_published_at": row.get("publishedAt") or row.get("createdAt")}
+    return {label: str(value)[:_LABEL_LENGTH] for label, value in stated(found).items()}
+
+
+def _model_names(row: dict[str, Any]) -> str | None:
+    """The models that an operation was captured from, as many as fit in a label: people search by them."""
+    aliases = ""
+    for tag in row["tags"] if isinstance(row.get("tags"), list) else ():
+        longer = f"{aliases} {str(tag).removeprefix('model:')}".strip()
+        if str(tag).startswith("model:") and len(longer) <= _LABEL_LENGTH:
+            aliases = longer
+    return aliases or None
+
+
+def _row_name(row: dict[str, Any]) -> str:
+    pointers = (("manifest", "run", "metadata", "name"), ("manifest", "metadata", "name"), ("slug",), ("id",))
+    return next((str(name)[:200] for pointer in pointers if (name := get_at(row, pointer))), "a row")

@@ -1,0 +1,82 @@
+"""The lines of an export, plain or in Zstandard, within limits that hold after decompression."""
+
+import io
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from kernelindex.manifest.limits import MIB
+from kernelindex.manifest.text import Text, encoding_of, refuse_other_formats
+from kernelindex.model.findings import Place, RefusedError, SetupError
+from kernelindex.model.progress import Progress
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+MAX_EXPORT_BYTES = 1024 * MIB
+MAX_LINE_CHARS = 4 * MIB
+
+# A frame, or the skippable one that parallel compressors put first.
+_ZSTD_START = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
+
+
+def export_lines(path: Path, progress: Progress) -> Iterator[tuple[Text, bool]]:
+    """Each line that is not blank, and whether the file ends within it. Raises RefusedError."""
+    if not path.is_file():
+        raise SetupError(Place(str(path)).error("unreadable", "This is no file.", "Give a .jsonl or .jsonl.zst file."))
+    size = _checked_size(path)
+    with _open(path) as binary:
+        start = binary.read(64)
+        refuse_other_formats(start, str(path))
+        binary.seek(0)
+        lines = io.TextIOWrapper(binary, encoding_of(start), errors="surrogateescape")  # type: ignore[type-var]
+        number = 0
+        try:
+            while line := lines.readline(MAX_LINE_CHARS + 1):
+                number += 1
+                _check_line(line, Place(str(path), number))
+                if line.strip():
+                    yield Text(str(path), line.rstrip("\n"), number), not line.endswith("\n")
+                progress("Reading the export", binary.tell(), size)
+        except UnicodeError as error:
+            message = f"The text cannot be decoded after this line: {error}."
+            place = Place(str(path), max(number, 1))
+            raise RefusedError(place.error("encoding", message, "Save the export as UTF-8.")) from None
+
+
+def _open(path: Path) -> io.BufferedIOBase:
+    with path.open("rb") as file:
+        compressed = _ZSTD_START.match(file.read(4))
+    return zstd.ZstdFile(path) if compressed else path.open("rb")
+
+
+def _checked_size(path: Path) -> int:
+    """A first pass that keeps nothing, so that a damaged or oversized file is refused at once."""
+    size = lines = 0
+    try:
+        with _open(path) as binary:
+            while size <= MAX_EXPORT_BYTES and (chunk := binary.read1(MIB)):
+                size += len(chunk)
+                lines += chunk.count(b"\n")
+    except (EOFError, zstd.ZstdError) as error:
+        problem = "is cut off" if isinstance(error, EOFError) else "is damaged"
+        message = f"The Zstandard archive {problem} after {lines:,} lines."
+        raise RefusedError(Place(str(path), lines + 1).error("cut-off", message, "Download it again.")) from None
+    if size > MAX_EXPORT_BYTES:
+        message = f"The export is larger than {MAX_EXPORT_BYTES // MIB} MiB once decompressed."
+        raise RefusedError(Place(str(path)).error("too-large", message, "Split it by source."))
+    return size
+
+
+def _check_line(line: str, place: Place) -> None:
+    if len(line) > MAX_LINE_CHARS:
+        message = f"The line is longer than {MAX_LINE_CHARS // MIB} MiB."
+        raise RefusedError(place.error("too-large", message, "An export has one row on each line."))
+    try:
+        line.encode()
+    except UnicodeEncodeError as error:
+        place = Place(place.path, place.line, error.start + 1)
+        raise RefusedError(place.error("encoding", "This byte is not UTF-8.", "Save the export as UTF-8.")) from None

@@ -1,0 +1,1 @@
+"""KernelBench's baseline timings, from a clone of its repository."""

@@ -1,0 +1,22 @@
+"""What every importer returns: manifests, and an account of each input row."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from kernelindex.intake.submission import Submission
+from kernelindex.model.findings import Finding
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    name: str
+    outcome: str | Finding
+    """The digest (or source slug) that the row became, or why it was skipped."""
+
+
+@dataclass
+class Imported:
+    submission: Submission = field(default_factory=Submission)
+    rows: list[Row] = field(default_factory=list)
+    not_needed: Counter[str] = field(default_factory=Counter)
+    """Rows that are passed over by design, counted by reason. They are no fault, even under --strict."""
