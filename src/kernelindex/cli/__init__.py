@@ -1,0 +1,5 @@
+"""Arguments in, text out."""
+
+from kernelindex.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,185 @@
+"""The commands and their options. Each imports its workflow when it runs, so that none pays for the others."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from kernelindex import __version__
+from kernelindex.cli import reports
+from kernelindex.cli.runner import attempt, report
+from kernelindex.manifest.instants import utc_spelling
+from kernelindex.model.progress import Progress
+
+if TYPE_CHECKING:
+    from kernelindex.importers.result import Imported
+    from kernelindex.workflows.import_results import ImportReport
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_PATH = click.Path(path_type=Path, readable=False)
+
+_root = click.option("--root", type=_PATH, metavar="DIR", help="The folder that holds registry/. Default: the nearest.")
+_format = click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text")
+_dry_run = click.option("--dry-run", is_flag=True, help="Report what would happen, and write nothing.")
+_workers = click.option("--workers", type=click.IntRange(1), help="Processes to use. Default: up to one a core.")
+
+
+def _import_options(command: _Command) -> _Command:
+    strict = click.option("--strict", is_flag=True, help="Fail, and write nothing, if any row is skipped.")
+    return strict(_dry_run(_root(_format(command))))
+
+
+def _as_of(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    if spelling := utc_spelling(text):
+        return datetime.fromisoformat(spelling)
+    raise click.BadParameter("give a date such as 2026-09-01, or a time such as 2026-09-01T12:00:00Z.")
+
+
+@click.group(name="kernelindex", context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="kernelindex-registry")
+def main() -> None:
+    """A Git-backed registry of GPU-kernel benchmark results.
+
+    Exit codes: 0 fine, 1 errors in the input, 2 wrong usage or a broken set-up.
+    """
+
+
+@main.command("init")
+@click.argument("folder", metavar="[DIR]", type=_PATH, required=False)
+@click.option("--title", help="The registry's name.")
+@click.option("--root", type=_PATH, metavar="DIR", help="The same as DIR. Default: the current folder.")
+@_format
+def init_command(folder: Path | None, title: str | None, root: Path | None, output_format: str) -> None:
+    """Make a new, empty registry."""
+    from kernelindex.workflows.init import init
+
+    if folder and root and folder.resolve() != root.resolve():
+        raise click.UsageError("Give DIR or --root, not both.")
+    report(lambda _: init(folder or root or Path(), title), reports.show_init, output_format)
+
+
+@main.command("new")
+@click.argument("kind")
+@_root
+def new_command(kind: str, root: Path | None) -> None:
+    """Print a commented template.
+
+    KIND is submission (a whole worked one: start here), operation, workload, suite, implementation, project,
+    protocol, environment, run or correction.
+    """
+    from kernelindex.intake.templates import template
+    from kernelindex.store.tree import optional_root
+
+    click.echo(attempt(lambda _: template(kind, optional_root(root))), nl=False)
+
+
+@main.command("digest")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@_root
+@_format
+def digest_command(files: tuple[str, ...], root: Path | None, output_format: str) -> None:
+    """Print each manifest's digest, kind and name."""
+    from kernelindex.workflows.digest import digest_files
+
+    report(lambda _: digest_files(files, root), reports.show_digests, output_format)
+
+
+@main.command("validate")
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@_workers
+@_root
+@_format
+def validate_command(files: tuple[str, ...], workers: int | None, root: Path | None, output_format: str) -> None:
+    """Check the whole registry, or only the given files."""
+    from kernelindex.workflows.validate import validate_files, validate_registry
+
+    report(
+        lambda progress: validate_files(files, root) if files else validate_registry(root, workers, progress),
+        reports.show_validation,
+        output_format,
+    )
+
+
+@main.command("add")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "--artifact", "artifacts", type=_PATH, multiple=True, help="Store a file that a manifest cites by digest."
+)
+@_dry_run
+@_root
+@_format
+def add_command(
+    files: tuple[str, ...], artifacts: tuple[Path, ...], dry_run: bool, root: Path | None, output_format: str
+) -> None:
+    """Store a submission, all or nothing, and say where its runs rank.
+
+    Each FILE is YAML or JSON: manifests, a bundle, a saved run page or a dossier. Use - for standard input.
+    """
+    from kernelindex.workflows.add import add
+
+    report(lambda progress: add(files, root, artifacts, dry_run, progress), reports.show_add, output_format)
+
+
+@main.group("import")
+def import_group() -> None:
+    """Store another tool's results."""
+
+
+@import_group.command("kernelindex")
+@click.argument("path", metavar="EXPORT", type=_PATH)
+@_import_options
+def import_kernelindex_command(path: Path, **options: Any) -> None:
+    """A catalog export, as .jsonl or .jsonl.zst."""
+    from kernelindex.importers.catalog_export.importer import import_export
+
+    _import(lambda progress: import_export(path, progress), path, **options)
+
+
+@import_group.command("kernelbench")
+@click.argument("path", metavar="CHECKOUT", type=_PATH)
+@click.option("--only", multiple=True, metavar="PATTERN", help="Part of a problem's name, or wildcards. Repeatable.")
+@click.option("--commit", metavar="REF", help="The commit to read. Default: HEAD.")
+@_import_options
+def import_kernelbench_command(path: Path, only: tuple[str, ...], commit: str | None, **options: Any) -> None:
+    """The baseline timings in a clone of KernelBench."""
+    from kernelindex.importers.kernelbench.importer import import_kernelbench
+
+    _import(lambda progress: import_kernelbench(path, only, commit, progress), path, **options)
+
+
+def _import(
+    importer: Callable[[Progress], "Imported"],
+    path: Path,
+    strict: bool,
+    dry_run: bool,
+    root: Path | None,
+    output_format: str,
+) -> None:
+    from kernelindex.store.tree import find_root
+    from kernelindex.workflows.import_results import import_results
+
+    def work(progress: Progress) -> "ImportReport":
+        found_root = find_root(root)  # Before the long part, so that a mistyped --root fails at once.
+        return import_results(importer(progress), path, found_root, strict, dry_run, progress)
+
+    report(work, reports.show_import, output_format)
+
+
+@main.command("build")
+@click.option("--out", type=_PATH, metavar="DIR", help="The folder to replace. Default: site/ in the root.")
+@click.option("--as-of", callback=_as_of, metavar="DATE", help="Judge staleness at this date. Default: the commit's.")
+@click.option("--no-site", is_flag=True, expose_value=False, help="Publish no pages. This version never does.")
+@_workers
+@_root
+@_format
+def build_command(
+    out: Path | None, as_of: datetime | None, workers: int | None, root: Path | None, output_format: str
+) -> None:
+    """Validate the registry, publish its index, and show the leaders."""
+    from kernelindex.workflows.build import build
+
+    report(lambda progress: build(out, root, as_of, workers, progress), reports.show_build, output_format)

@@ -1,0 +1,146 @@
+"""Each command's result as text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelindex.cli.figures import clipped, counted, figure, size_of, speedup
+from kernelindex.cli.findings import show_findings, tally
+from kernelindex.cli.terminal import say, table
+from kernelindex.manifest.kinds import KINDS
+from kernelindex.model.findings import has_errors
+from kernelindex.model.index import Group
+
+if TYPE_CHECKING:
+    from kernelindex.workflows.add import AddReport, Placement, StoredFile
+    from kernelindex.workflows.build import Build
+    from kernelindex.workflows.digest import Digests
+    from kernelindex.workflows.import_results import ImportReport, Skip
+    from kernelindex.workflows.init import Initialised
+    from kernelindex.workflows.validate import Validation
+
+_MAX_LISTED = 20
+_MAX_SKIPS_PER_CODE = 50
+
+
+def show_init(result: "Initialised") -> None:
+    say(f"Made an empty registry in {result.root}{', a new Git repository' if result.new_repository else ''}.")
+    say("Next, in that folder:")
+    say("  kernelindex new submission > submission.yaml    # then edit it")
+    say("  kernelindex add submission.yaml")
+    say("  kernelindex build")
+
+
+def show_digests(result: "Digests") -> None:
+    for manifest in result.manifests:
+        say(f"{manifest.digest}  {manifest.kind}  {manifest.name}")
+    show_findings(result.findings, err=True)
+
+
+def show_validation(result: "Validation") -> None:
+    show_findings(result.findings)
+    holding = f", with {size_of(result.counts)}" if result.counts and not has_errors(result.findings) else ""
+    say(f"Checked {counted(result.files, 'file')}{holding}: {tally(result.findings)}.")
+
+
+def show_add(result: "AddReport") -> None:
+    show_findings(result.findings)
+    _show_outcome(result)
+
+
+def show_import(result: "ImportReport") -> None:
+    errors = set(result.findings)
+    _show_skips([skip for skip in result.skipped if skip.reason not in errors])
+    show_findings(result.findings)
+    _show_outcome(result)
+    rows = result.rows
+    parts = {
+        "to add" if result.dry_run else "added": rows.added,
+        "already present": rows.present,
+        "skipped": rows.skipped,
+        **({"not needed": rows.not_needed} if rows.not_needed else {}),
+        **({"withheld": rows.withheld} if rows.withheld else {}),
+    }
+    say(f"Of {counted(rows.total, 'input row')}: {', '.join(f'{count:,} {name}' for name, count in parts.items())}.")
+    for reason, count in result.not_needed.items():
+        say(f"  Not needed: {count:,} {reason}.")
+
+
+def show_build(result: "Build") -> None:
+    show_findings(result.findings)
+    if result.leaders:
+        header = ("Operation", "Workload", "GPU", "Leader", "Best", "Speed-up", "Lead")
+        table(header, map(_leader_row, result.leaders), right_aligned=("Best", "Speed-up"))
+        if more := result.counts.groups - len(result.leaders):
+            say(f"… and {counted(more, 'more group')}.")
+        say()
+    out = Path(result.out)
+    shown_out = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
+    state = f"commit {result.commit[:12]}" if result.commit else "uncommitted files"
+    say(f"Published {size_of(result.counts)} to {shown_out / 'index.json'}, from {state}, as of {result.as_of[:10]}.")
+
+
+def _leader_row(group: Group) -> tuple[str, ...]:
+    best, machine = group.runs[0], group.environment
+    sizes = " ".join(f"{axis}={size}" for axis, size in group.workload.axes.items())
+    return (
+        clipped(group.operation.title, 24),
+        clipped(sizes or group.workload.name, 24),
+        clipped(f"{machine.product.removeprefix('NVIDIA ')} {machine.form_factor or ''}".strip(), 16),
+        clipped(best.implementation.label, 24),
+        figure(best.value, group.metric),
+        speedup(best.speedup),
+        group.lead,
+    )
+
+
+def _show_outcome(result: "AddReport") -> None:
+    if has_errors(result.findings):
+        say(f"Nothing was written: {tally(result.findings)}.")
+        return
+    if 0 < len(result.runs) <= _MAX_LISTED:
+        header = ("Run", "Value", "Speed-up", "Rank", "Group", "Lead", "Evidence")
+        table(header, map(_placement_row, result.runs), right_aligned=("Value", "Speed-up"))
+        say()
+    if result.added:
+        say(f"{'Would add' if result.dry_run else 'Added'} {_by_kind(result.added)}.")
+        for file in result.added if len(result.added) <= _MAX_LISTED else ():
+            say(f"  {file.path}")
+    else:
+        say("Nothing to add.")
+    if result.present:
+        say(f"Already present: {_by_kind(result.present)}.")
+    if len(result.runs) > _MAX_LISTED:
+        groups = counted(len({run.key for run in result.runs}), "group")
+        first = sum(run.rank == 1 for run in result.runs)
+        unranked = sum(run.rank is None for run in result.runs)
+        say(f"{counted(len(result.runs), 'run')} in {groups}: {first:,} at rank 1, {unranked:,} not ranked.")
+    if caveats := sum(run.caveat is not None for run in result.runs):
+        say(f"{counted(caveats, 'run')} with a caveat.")
+
+
+def _placement_row(run: "Placement") -> tuple[str, ...]:
+    rank = f"{run.rank} of {run.ranked_count}" if run.rank else f"none: {', '.join(run.reasons)}"
+    value = figure(run.value, run.metric)
+    return clipped(run.name, 72), value, speedup(run.speedup), rank, run.key[7:15], run.lead, run.evidence
+
+
+def _by_kind(files: Sequence["StoredFile"]) -> str:
+    nouns = Counter(KINDS[file.kind].noun if file.kind in KINDS else file.kind for file in files)
+    return ", ".join(counted(count, noun) for noun, count in nouns.most_common())
+
+
+def _show_skips(skips: Sequence["Skip"]) -> None:
+    by_code: dict[str, list[Skip]] = defaultdict(list)
+    for skip in skips:
+        by_code[skip.reason.code].append(skip)
+    for code, same_code in by_code.items():
+        say(f"Skipped {counted(len(same_code), 'row')} [{code}]:", "yellow")
+        for skip in same_code[:_MAX_SKIPS_PER_CODE]:
+            reason = skip.reason
+            say(f"  {reason.path}:{reason.line}:{reason.column}: {skip.name}: {reason.message}")
+        if len(same_code) > _MAX_SKIPS_PER_CODE:
+            say(f"  … and {len(same_code) - _MAX_SKIPS_PER_CODE:,} more; --format json lists them all.")
+        say(f"  hint: {same_code[0].reason.hint}")
+        say()

@@ -1,0 +1,76 @@
+"""Runs a command's work: the one place where results and failures become output and an exit code."""
+
+import io
+import json
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import NoReturn, Protocol, TypeVar
+
+import click
+
+from kernelindex.cli.findings import show_findings, tally
+from kernelindex.cli.terminal import progress_meter, say
+from kernelindex.model.findings import Finding, Place, RefusedError, SetupError, has_errors
+from kernelindex.model.progress import Progress
+from kernelindex.model.serialise import json_fields
+
+EXIT_FINDINGS = 1
+EXIT_SETUP = 2
+EXIT_INTERRUPTED = 130
+
+
+class _Result(Protocol):
+    @property
+    def findings(self) -> Sequence[Finding]: ...
+
+
+_R = TypeVar("_R", bound=_Result)
+_T = TypeVar("_T")
+
+
+def report(work: Callable[[Progress], _R], show: Callable[[_R], None], output_format: str) -> NoReturn:
+    result = attempt(work, output_format)
+    if output_format == "json":
+        _print_json(result)
+    else:
+        show(result)
+    sys.exit(EXIT_FINDINGS if has_errors(result.findings) else 0)
+
+
+def attempt(work: Callable[[Progress], _T], output_format: str = "text") -> _T:
+    """The work's result. On an expected failure this reports it and exits."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Not every terminal can show µ.
+    # Being terminated unwinds as Ctrl-C does, so that unfinished files are taken back.
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with progress_meter() as progress:
+            return work(progress)
+    except KeyboardInterrupt:
+        say("Interrupted.", err=True)
+        sys.exit(EXIT_INTERRUPTED)
+    except RefusedError as refusal:
+        _fail(refusal, output_format)
+    except OSError as error:
+        place, hint = Place(str(error.filename or ".")), "Check the path, its permissions and the free disk space."
+        _fail(SetupError(place.error("system-error", f"{error.strerror or error}.", hint)), output_format)
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+
+
+def _fail(refusal: RefusedError, output_format: str) -> NoReturn:
+    is_setup = isinstance(refusal, SetupError)
+    if output_format == "json":
+        _print_json({"findings": refusal.findings})
+    else:
+        show_findings(refusal.findings, err=is_setup)
+        if not is_setup:
+            say(f"Nothing was written: {tally(refusal.findings)}.")
+    sys.exit(EXIT_SETUP if is_setup else EXIT_FINDINGS)
+
+
+def _print_json(result: object) -> None:
+    # In ASCII, which any locale can print. `##[` can stand only inside a string, where an escape means the same.
+    click.echo(json.dumps(result, default=json_fields, indent=2).replace("##[", "##\\u005b"))

@@ -1,0 +1,1 @@
+"""The steps of each command, callable from Python."""

@@ -1,0 +1,152 @@
+"""`add`: resolve, validate, then write all or nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kernelindex.catalog.groups import Occasion, ranked_groups
+from kernelindex.catalog.registry import Registry
+from kernelindex.intake.submission import InputFile, Submission, add_artifacts, read_submission
+from kernelindex.manifest.instants import instant_of
+from kernelindex.manifest.kinds import OPERATION
+from kernelindex.manifest.limits import STORED
+from kernelindex.manifest.settings import source_yaml
+from kernelindex.manifest.writer import manifest_yaml
+from kernelindex.model.findings import Finding, has_errors, in_order
+from kernelindex.model.index import Evidence, Lead, Metric
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.store import layout, transaction
+from kernelindex.store.tree import FolderTree, find_root
+from kernelindex.workflows.plan import Plan, Touched, make_plan
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    kind: str
+    """A manifest's kind, `artifact` or `source`."""
+    name: str
+    digest: str | None
+    path: str
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a submitted run stands in its group."""
+
+    digest: str
+    name: str
+    key: str
+    rank: int | None
+    ranked_count: int
+    reasons: tuple[str, ...]
+    value: float | None
+    metric: Metric | None
+    speedup: float | None
+    lead: Lead
+    evidence: Evidence
+    caveat: str | None
+
+
+@dataclass(frozen=True)
+class AddReport:
+    """With an error among the findings, nothing was written and the lists are empty."""
+
+    findings: tuple[Finding, ...]
+    dry_run: bool
+    added: tuple[StoredFile, ...] = ()
+    present: tuple[StoredFile, ...] = ()
+    runs: tuple[Placement, ...] = ()
+
+
+def add(
+    files: Sequence[str | Path],
+    root: Path | None = None,
+    artifacts: Sequence[Path] = (),
+    dry_run: bool = False,
+    progress: Progress = no_progress,
+) -> AddReport:
+    """The files are one submission; `-` is standard input. Raises SetupError."""
+    root = find_root(root)
+    inputs = [InputFile.read(name) for name in files]
+    with access(root, dry_run):
+        registry = Registry(FolderTree(root))
+        submission = read_submission(inputs, registry)
+        add_artifacts(submission, artifacts)
+        plan = make_plan(registry, submission, datetime.now(UTC), progress=progress)
+        return carry_out(root, registry, submission, plan, dry_run, progress)
+
+
+def access(root: Path, dry_run: bool) -> AbstractContextManager[None]:
+    """Held from the first read to the last write, so that the plan is still true when it is carried out."""
+    return transaction.reading(root) if dry_run else transaction.writing(root)
+
+
+def carry_out(
+    root: Path, registry: Registry, submission: Submission, plan: Plan, dry_run: bool, progress: Progress
+) -> AddReport:
+    findings = [*submission.findings, *plan.registry_errors, *(fault.finding() for fault in plan.faults)]
+    if has_errors(findings):
+        return AddReport(in_order(findings), dry_run)
+    files = dict(_other_files(registry, submission, plan))
+    for touched in plan.touched:
+        files.update(_manifest_files(touched, findings))
+    if has_errors(findings):
+        return AddReport(in_order(findings), dry_run)
+    present = tuple(StoredFile(old.kind, old.name, old.digest, old.origin.path) for old in plan.present)
+    report = AddReport(in_order(findings), dry_run, tuple(files), present, _placements(registry, submission, plan))
+    if not dry_run:
+        transaction.write_files(root, {file.path: data for file, data in files.items()}, progress)
+    return report
+
+
+def _other_files(registry: Registry, submission: Submission, plan: Plan) -> Iterator[tuple[StoredFile, bytes]]:
+    for slug, source in submission.sources.items():
+        if slug not in registry.sources:
+            yield StoredFile("source", slug, None, layout.source_path(slug)), source_yaml(source)
+    for digest, data in plan.artifacts.items():
+        yield StoredFile("artifact", digest, digest, layout.artifact_path(digest)), data
+
+
+def _manifest_files(touched: Touched, findings: list[Finding]) -> Iterator[tuple[StoredFile, bytes]]:
+    taken = set(touched.stored_paths)
+    operations = (manifest for manifest in touched.stored.values() if manifest.kind == OPERATION)
+    folder = next((layout.operation_folder(operation.origin.path) for operation in operations), None)
+    for manifest in touched.new:
+        path = layout.free_path(manifest, folder, taken)
+        taken.add(path)
+        if manifest.kind == OPERATION:
+            folder = folder or layout.operation_folder(path)
+        data = manifest_yaml(manifest)
+        if len(data) > STORED.max_bytes:
+            message = f"Stored, this {manifest.noun} would be larger than 1 MiB."
+            findings.append(manifest.origin.place().error("too-large", message, STORED.advice))
+        yield StoredFile(manifest.kind, manifest.name, manifest.digest, path), data
+
+
+def _placements(registry: Registry, submission: Submission, plan: Plan) -> tuple[Placement, ...]:
+    submitted = {manifest.digest for manifest in submission.manifests}
+    occasion = Occasion(registry.settings.policy, instant_of(datetime.now(UTC)), lambda run: None)
+    placements = []
+    for group in (group for touched in plan.touched for group in ranked_groups(touched.partition, occasion)):
+        ranked_count = sum(run.rank is not None for run in group.runs)
+        placements += [
+            Placement(
+                digest=run.digest,
+                name=run.name,
+                key=group.key,
+                rank=run.rank,
+                ranked_count=ranked_count,
+                reasons=run.reasons,
+                value=run.value,
+                metric=group.metric,
+                speedup=run.speedup,
+                lead=group.lead,
+                evidence=run.evidence,
+                caveat=run.caveat,
+            )
+            for run in group.runs
+            if run.digest in submitted
+        ]
+    return tuple(placements)

@@ -1,0 +1,90 @@
+"""`build`: validate, then publish."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, time
+from functools import partial
+from pathlib import Path
+
+from kernelindex import __version__
+from kernelindex.catalog.groups import Occasion
+from kernelindex.catalog.registry import Registry
+from kernelindex.catalog.survey import survey
+from kernelindex.manifest.instants import instant_of
+from kernelindex.model.findings import Finding, Place, RefusedError, SetupError, has_errors, in_order
+from kernelindex.model.index import FORMAT_VERSION, Counts, Group, Header
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.publish.index import publish_index
+from kernelindex.publish.operations import first_leaders, publish_partition
+from kernelindex.publish.output import replacing
+from kernelindex.store import layout, transaction
+from kernelindex.store.history import History, read_history
+from kernelindex.store.tree import FolderTree, find_root
+
+DEFAULT_OUTPUT = "site"
+
+
+@dataclass(frozen=True)
+class Build:
+    findings: tuple[Finding, ...]
+    out: str
+    commit: str | None
+    as_of: str
+    counts: Counts
+    leaders: tuple[Group, ...]
+    """The first few groups, each with only its best run."""
+
+
+def build(
+    out: Path | None = None,
+    root: Path | None = None,
+    as_of: datetime | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> Build:
+    """Raises RefusedError, with every finding, for a registry with an error; the output is then left as it was."""
+    root = find_root(root)
+    out = _checked_output(out or root / DEFAULT_OUTPUT, root)
+    with transaction.reading(root):
+        registry = Registry(FolderTree(root))
+        history = read_history(root)
+        settings = registry.settings
+        occasion = Occasion(settings.policy, instant_of(as_of or _default_as_of(history)), history.published_at)
+        with replacing(out) as folder:
+            found = survey(registry, partial(publish_partition, registry, occasion, folder), workers, progress)
+            findings = in_order((*found.findings, *history.findings, *transaction.unfinished_write(root)))
+            if has_errors(findings):
+                raise RefusedError(*findings)
+            header = Header(
+                format_version=FORMAT_VERSION,
+                generator=f"kernelindex-registry {__version__}",
+                title=settings.title,
+                base_url=settings.base_url,
+                repository=settings.repository,
+                commit=history.head.id if history.head and history.clean else None,
+                as_of=occasion.as_of,
+                policy=settings.policy,
+                sources=registry.sources,
+                counts=found.counts,
+            )
+            publish_index(header, found.results, registry.tree, folder)
+    leaders = first_leaders(group for partition in found.results for group in partition.leaders)
+    return Build(findings, str(out), header.commit, header.as_of, header.counts, leaders)
+
+
+def _default_as_of(history: History) -> datetime:
+    """The commit's date. Only a registry with no commit takes the clock's, and then just the day."""
+    return history.head.time if history.head else datetime.combine(datetime.now(UTC), time(), UTC)
+
+
+def _checked_output(out: Path, root: Path) -> Path:
+    resolved = out.resolve()
+    if resolved.is_relative_to(root / layout.REGISTRY) or root.is_relative_to(resolved):
+        problem = "overlaps the registry"
+    elif Path.cwd().resolve().is_relative_to(resolved):
+        problem = "holds the current folder"
+    else:
+        return resolved
+    message = f"The output folder is replaced whole, and this one {problem}."
+    raise SetupError(
+        Place(str(out)).error("bad-output", message, f"Give it a folder of its own: --out {DEFAULT_OUTPUT}")
+    )

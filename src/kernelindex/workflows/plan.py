@@ -1,0 +1,157 @@
+"""Lays a submission over a registry, and judges the partitions that it touches. Nothing is written here."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from kernelindex.catalog.files import load_manifests, read_artifact
+from kernelindex.catalog.registry import Registry
+from kernelindex.intake.known_sources import import_hint
+from kernelindex.intake.names import UNKNOWN_DIGEST
+from kernelindex.intake.submission import Submission
+from kernelindex.manifest.artifacts import citations
+from kernelindex.manifest.digests import short
+from kernelindex.manifest.kinds import DEPENDENCY_ORDER
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Finding, Violation
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.policy import admission
+from kernelindex.policy.partition import Fault, Partition, check_partition
+from kernelindex.policy.references import UNRESOLVED, operation_of
+
+
+@dataclass
+class Touched:
+    """One partition with the submission laid over it. The shared folders count as one more."""
+
+    partition: Partition
+    stored: dict[str, Manifest]
+    stored_paths: set[str]
+    new: list[Manifest]
+    """Each after what it cites."""
+
+
+@dataclass
+class Plan:
+    touched: list[Touched] = field(default_factory=list)
+    present: list[Manifest] = field(default_factory=list)
+    """The stored copies of what was submitted again."""
+    artifacts: dict[str, bytes] = field(default_factory=dict)
+    """Those that are new."""
+    faults: list[Fault] = field(default_factory=list)
+    """Of the submission."""
+    refused: dict[str, Fault] = field(default_factory=dict)
+    """What `skip_bad` left out, by digest."""
+    registry_errors: list[Finding] = field(default_factory=list)
+
+
+def make_plan(
+    registry: Registry,
+    submission: Submission,
+    now: datetime | None,
+    skip_bad: bool = False,
+    progress: Progress = no_progress,
+) -> Plan:
+    """With `now`, the admission rules apply too. With `skip_bad`, a manifest with an error is left out."""
+    planner = _Planner(registry, submission, now, skip_bad)
+    by_partition: dict[str, list[Manifest]] = defaultdict(list)
+    for manifest in sorted(planner.offered.values(), key=lambda manifest: DEPENDENCY_ORDER[manifest.kind]):
+        # A run whose workload is found nowhere has no partition either, and is judged with the shared manifests.
+        by_partition[short(operation_of(manifest, planner.find) or "")].append(manifest)
+    done, total = 0, len(planner.offered)
+    for suffix in sorted(by_partition):
+        planner.judge(suffix, by_partition[suffix])
+        done += len(by_partition[suffix])
+        progress("Checking manifests", done, total)
+    return planner.plan
+
+
+class _Planner:
+    def __init__(self, registry: Registry, submission: Submission, now: datetime | None, skip_bad: bool) -> None:
+        self._registry, self._now, self._skip_bad = registry, now, skip_bad
+        self.offered: dict[str, Manifest] = {}
+        for manifest in submission.manifests:
+            self.offered.setdefault(manifest.digest, manifest)
+        self.plan = Plan(registry_errors=_errors(registry.findings))
+        self.plan.artifacts = {
+            digest: data
+            for digest, data in submission.artifacts.items()
+            if read_artifact(registry.tree, digest) is None
+        }
+        stored = registry.surroundings([short(UNKNOWN_DIGEST)])
+        self._around = replace(
+            stored,
+            find=self.find,
+            read_artifact=lambda digest: submission.artifacts.get(digest) or stored.read_artifact(digest),
+            sources={*registry.sources, *submission.sources},
+        )
+
+    def find(self, digest: str) -> Manifest | None:
+        return self.offered.get(digest) or self._registry.find(digest)
+
+    def judge(self, suffix: str, submitted: list[Manifest]) -> None:
+        registry, plan = self._registry, self.plan
+        files = registry.partition_files(suffix) if suffix else registry.shared_files
+        loaded = load_manifests(registry.tree, files) if suffix else registry.shared
+        if suffix:
+            plan.registry_errors += _errors([*loaded.findings, *registry.misplaced(loaded)])
+        around = replace(self._around, broken={*self._around.broken, *loaded.broken})
+        stored = loaded.manifests
+        new = {manifest.digest: manifest for manifest in submitted if manifest.digest not in stored}
+        while True:
+            partition = check_partition([*stored.values(), *new.values()], around)
+            faults = list(self._faults(partition, new))
+            bad = {fault.manifest.digest: fault for fault in reversed(faults) if _is_error(fault)}
+            if not self._skip_bad or new.keys().isdisjoint(bad):
+                break
+            # What cites a refused manifest is refused in the next round.
+            for digest in new.keys() & bad.keys():
+                plan.refused[digest] = bad[digest]
+                del new[digest], self.offered[digest]
+        plan.faults += faults
+        for manifest in submitted:
+            if manifest.digest in stored:
+                plan.present.append(stored[manifest.digest])
+                plan.faults += _metadata_not_taken(manifest, stored[manifest.digest])
+        plan.touched.append(Touched(partition, stored, {file.path for file in files}, list(new.values())))
+
+    def _faults(self, partition: Partition, new: dict[str, Manifest]) -> Iterator[Fault]:
+        for fault in partition.faults:
+            cites_new_file = any(citation.digest in self.plan.artifacts for citation in citations(fault.manifest))
+            if fault.manifest.digest in new or cites_new_file:
+                yield _with_import_hint(admission.as_new(fault) if self._now else fault)
+            elif _is_error(fault):
+                self.plan.registry_errors.append(fault.finding())
+        if self._now:
+            for manifest in new.values():
+                yield from admission.observed_in_future(manifest, self._now)
+            yield from admission.suspicious_leads(partition, new)
+
+
+def _is_error(fault: Fault) -> bool:
+    return fault.violation.severity == "error"
+
+
+def _errors(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def _with_import_hint(fault: Fault) -> Fault:
+    if fault.violation.code == UNRESOLVED and (hint := import_hint(fault.manifest)):
+        return replace(fault, violation=replace(fault.violation, hint=hint))
+    return fault
+
+
+def _metadata_not_taken(submitted: Manifest, stored: Manifest) -> Iterator[Fault]:
+    if not _says_no_more(submitted.document["metadata"], stored.document["metadata"]):
+        message = f"This {stored.noun} is already stored with other metadata, which is kept."
+        hint = f"To change it, edit `metadata` in {stored.origin.path}."
+        yield Fault(submitted, Violation("metadata-kept", ("metadata",), message, hint, "warning"))
+
+
+def _says_no_more(submitted: Any, stored: Any) -> bool:
+    if isinstance(submitted, dict) and isinstance(stored, dict):
+        return all(_says_no_more(value, stored.get(key)) for key, value in submitted.items())
+    return bool(submitted == stored)
