@@ -73,6 +73,10 @@ class Registry:
             self._found[digest] = next((manifest for manifest in candidates if manifest.digest == digest), None)
         return self._found[digest]
 
+    def partition_listing(self, digest: str) -> str | None:
+        """The partition with a file named for this digest, whatever that file holds."""
+        return next(map(layout.partition_of, self._paths_by_suffix.get(short(digest), ())), None)
+
     def starting_with(self, hex_digits: str) -> list[Manifest]:
         paths = (
             path

@@ -28,4 +28,8 @@ def speedup(ratio: float | None) -> str:
 
 
 def clipped(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 1]}…"
+    """Cut between words where there are any, so that `dim=393216` never reads as `dim=393`."""
+    if len(text) <= width:
+        return text
+    whole_words = text[: width - 1].rpartition(" ")[0]
+    return f"{whole_words} …" if whole_words else f"{text[: width - 1]}…"

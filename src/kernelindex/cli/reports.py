@@ -86,7 +86,7 @@ def _leader_row(group: Group) -> tuple[str, ...]:
     sizes = " ".join(f"{axis}={size}" for axis, size in group.workload.axes.items())
     return (
         clipped(group.operation.title, 24),
-        clipped(sizes or group.workload.name, 24),
+        clipped(sizes or group.workload.name, 28),
         clipped(f"{machine.product.removeprefix('NVIDIA ')} {machine.form_factor or ''}".strip(), 16),
         clipped(best.implementation.label, 24),
         figure(best.value, group.metric),

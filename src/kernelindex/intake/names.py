@@ -96,6 +96,9 @@ class Names:
         field, noun = reference.pointer[-1], reference.role
         if candidates := near or self._candidates(reference, None):
             return _only(candidates, f"`{field}` is left out, and the submission has several of its kind", origin)
+        siblings = get_at(draft.document.value, reference.pointer[:-1])
+        if isinstance(siblings, dict) and nearest(str(field), siblings, cutoff=0.85):
+            return None  # It is there, but misspelt or empty, which the schema reports better.
         hint = f"Give the name or digest of a stored {noun}, or add one: `kernelindex new {noun}` prints a template."
         message = f"`{field}` is left out, and the submission has no {noun}."
         raise RefusedError(origin.place().error("missing-field", message, hint))

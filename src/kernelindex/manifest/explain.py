@@ -76,7 +76,7 @@ def _misspelt(instance: dict[str, Any], schema: dict[str, Any]) -> dict[str, str
     known = schema.get("properties", {})
     absent = [field for field in known if field not in instance]
     unknown = islice((field for field in instance if field not in known), _MAX_PER_DOCUMENT)
-    return {field: nearest(field, absent) or _abbreviated(field, absent) for field in unknown}
+    return {field: _abbreviated(field, absent) or nearest(field, absent) for field in unknown}
 
 
 def _abbreviated(word: str, fields: list[str]) -> str | None:

@@ -58,8 +58,7 @@ def make_plan(
     planner = _Planner(registry, submission, now, skip_bad)
     by_partition: dict[str, list[Manifest]] = defaultdict(list)
     for manifest in sorted(planner.offered.values(), key=lambda manifest: DEPENDENCY_ORDER[manifest.kind]):
-        # A run whose workload is found nowhere has no partition either, and is judged with the shared manifests.
-        by_partition[short(operation_of(manifest, planner.find) or "")].append(manifest)
+        by_partition[planner.partition_for(manifest)].append(manifest)
     done, total = 0, len(planner.offered)
     for suffix in sorted(by_partition):
         planner.judge(suffix, by_partition[suffix])
@@ -90,6 +89,14 @@ class _Planner:
 
     def find(self, digest: str) -> Manifest | None:
         return self.offered.get(digest) or self._registry.find(digest)
+
+    def partition_for(self, manifest: Manifest) -> str:
+        """Empty for a shared manifest, and for one whose references lead nowhere."""
+        if operation := operation_of(manifest, self.find):
+            return short(operation)
+        # It may cite a stored file that is damaged. Judging that partition reports the damage.
+        listed = (self._registry.partition_listing(digest) for _, digest in manifest.references())
+        return next(filter(None, listed), "")
 
     def judge(self, suffix: str, submitted: list[Manifest]) -> None:
         registry, plan = self._registry, self.plan
