@@ -1,0 +1,40 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.builders import PROJECT, Registry, report
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    """No test finds the project's own registry by accident, or the Git settings of whoever runs it."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "Test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+
+
+@pytest.fixture
+def registry(tmp_path):
+    """An empty registry in a new Git repository, in a folder with a space and an accent."""
+    root = tmp_path / "my régistry"
+    assert report("init", root).exit_code == 0
+    return Registry(root)
+
+
+@pytest.fixture
+def seeded(tmp_path):
+    """A copy of the project's own registry."""
+    shutil.copytree(PROJECT / "registry", tmp_path / "seeded" / "registry")
+    return Registry(tmp_path / "seeded")

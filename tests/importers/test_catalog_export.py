@@ -1,0 +1,173 @@
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from kernelindex.importers.catalog_export import lines
+from kernelindex.importers.catalog_export.lines import zstd
+from tests.builders import (
+    cli,
+    digest,
+    environment,
+    implementation,
+    operation,
+    project,
+    protocol,
+    real_data,
+    run,
+    snapshot,
+    workload,
+)
+
+SOURCE = {"slug": "lab", "name": "A lab", "policy": {"license": "MIT", "attribution": "The lab"}}
+
+
+def run_row(row_id, document, **more):
+    bundle = {"run": document, "protocol": protocol(), "environment": environment()}
+    row = {"id": row_id, "runDigest": digest(document), "publishedAt": "2026-02-01T00:00:00.000Z", "manifest": bundle}
+    return "benchmark_runs", row | more
+
+
+ROWS = [
+    ("sources", SOURCE),
+    ("projects", {"id": "p", "manifest": project()}),
+    ("operations", {"semanticDigest": digest(operation()), "manifest": operation(), "tags": ["model:llama", "x"]}),
+    ("workloads", {"workloadDigest": digest(workload()), "manifest": workload()}),
+    (
+        "implementations",
+        {"projectId": "p", "implementationDigest": digest(implementation()), "manifest": implementation()},
+    ),
+    run_row("r1", run()),
+    ("measurements", {"runId": "r1"}),
+]
+
+
+def export(rows=ROWS):
+    return "".join(json.dumps({"table": table, "row": row}) + "\n" for table, row in rows).encode()
+
+
+def imported(registry, data, *options):
+    Path("export").write_bytes(data)
+    return registry.do("import", "kernelindex", "export", *options)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        export(),
+        export(ROWS[::-1]),
+        zstd.compress(export()),
+        zstd.compress(export()[:500]) + zstd.compress(export()[500:]),
+        b"\xef\xbb\xbf" + export().replace(b"\n", b"\r\n\r\n").rstrip(),
+        export().decode().encode("utf-16"),
+    ],
+    ids=["plain", "reversed", "zst", "two frames", "BOM and CRLF", "UTF-16"],
+)
+def test_rows_become_linked_manifests(registry, data):
+    rows = imported(registry, data)["rows"]
+    assert rows == {"total": 7, "added": 6, "present": 0, "skipped": 0, "notNeeded": 1, "withheld": 0}
+    assert imported(registry, export())["rows"]["present"] == 6
+    assert registry.build()["sources"]["lab"]["attribution"] == "The lab"
+    dossier = registry.dossier(run())
+    labels = dossier["manifests"]["run"]["metadata"]["labels"]
+    assert labels == {"original_id": "r1", "original_published_at": "2026-02-01T00:00:00.000Z"}
+    assert dossier["implementation"]["project"]["name"] == "kernels"
+    assert "llama" in registry.published("catalog.json")["operations"][0]["terms"]
+
+
+def test_retractions_and_supersessions_carry_over(registry):
+    retracted = run_row("r2", run("bad", 5), retractedAt="2026-03-01T00:00:00.000Z", retractionReason="No sync.")
+    imported(registry, export([*ROWS, retracted, run_row("r3", run("newer", 900), supersedesId="r1")]))
+    reasons = {entry["name"]: entry["reasons"] for entry in registry.build()["groups"][0]["runs"]}
+    assert reasons == {"newer": [], "bad": ["RETRACTED"], "first": ["SUPERSEDED"]}
+    assert registry.dossier(run("bad", 5))["corrections"][0]["reason"] == "No sync."
+
+
+def test_bad_rows_are_skipped_by_name_and_so_is_what_cites_them(registry):
+    contradictory = workload("contradictory", axes={"rows": 0}, tensors={})
+    bad = [
+        run_row("r2", run("tampered", 5), runDigest=digest(run(mean=6))),
+        run_row("r3", run("half-retracted", 7), retractedAt="soon"),
+        ("workloads", {"workloadDigest": digest(contradictory), "manifest": contradictory}),
+        run_row("r4", run("dependent", on=contradictory)),
+        ("benchmark_runs", {"id": "r5"}),
+        ("serving_runs", {}),
+        ("sources", SOURCE | {"slug": "../up"}),
+    ]
+    data = export(ROWS[:1]) + b"not JSON\n" + export([*ROWS[1:], *bad])
+    before = snapshot(registry.root)
+    assert (imported(registry, data, "--strict").exit_code, snapshot(registry.root)) == (1, before)
+    assert (imported(registry, data, "--dry-run").exit_code, snapshot(registry.root)) == (0, before)
+    assert {skip["name"]: skip["reason"]["code"] for skip in imported(registry, data)["skipped"]} == {
+        "line 2": "syntax",
+        "tampered": "digest-mismatch",
+        "half-retracted": "bad-value",
+        "contradictory": "workload-mismatch",
+        "dependent": "unresolved-reference",
+        "r5": "not-a-manifest",
+        "line 14": "unsupported-kind",
+        "../up": "bad-value",
+    }
+    assert registry.build()["counts"]["runs"] == 1
+
+
+def test_another_comparison_key_is_a_warning(registry):
+    result = imported(registry, export([*ROWS[:5], run_row("r1", run(), comparisonKey="sha256:" + "1" * 64)]))
+    assert (result.codes("warning"), len(result["runs"])) == (["key-mismatch"], 1)
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [
+        (export()[:-10], "cut-off"),
+        (zstd.compress(export())[:-10], "cut-off"),
+        (export(ROWS[:5]), "no-runs"),
+        (b"", "no-runs"),
+        (b"size,ms\n1,2\n", "wrong-format"),
+        (json.dumps(run(), indent=1).encode(), "wrong-format"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "lfs-pointer"),
+        (export().replace(b"A lab", b"caf\xe9"), "encoding"),
+        (export().decode().encode("utf-16")[:-1], "encoding"),
+        (zstd.compress(b"a" * (lines.MAX_LINE_CHARS + 1)), "too-large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_unusable_file_writes_nothing(registry, data, code):
+    before = snapshot(registry.root)
+    result = imported(registry, data)
+    assert (result.exit_code, result.codes(), snapshot(registry.root)) == (1, [code], before)
+
+
+def test_the_size_limit_holds_after_decompression(registry):
+    bomb = zstd.compress(b"\n" * 2**24) * (lines.MAX_EXPORT_BYTES // 2**24 + 1)
+    assert imported(registry, bomb).codes() == ["too-large"]
+
+
+def test_the_flashinfer_export(registry):
+    path = real_data("kernelindex-export/catalog-flashinfer.jsonl.zst")
+    tables = defaultdict(list)
+    for line in zstd.decompress(path.read_bytes()).splitlines():
+        tables[json.loads(line)["table"]].append(json.loads(line)["row"])
+    rows = {row["id"]: row for row in tables["benchmark_runs"]}
+
+    printed = cli("import", "kernelindex", path, "--root", registry.root).stdout
+    groups = registry.build()["groups"]
+    keys = {entry["digest"]: group["key"] for group in groups for entry in group["runs"]}
+    assert (len(keys), len(groups)) == (1894, 1475)
+    assert keys.items() <= {row["runDigest"]: row["comparisonKey"] for row in rows.values()}.items()
+
+    refused = [row for row in rows.values() if row["runDigest"] not in keys]
+    assert len(refused) == printed.count("are of different operations") == 43
+    assert all(row["manifest"]["run"]["metadata"]["name"] in printed for row in refused)
+
+    history = defaultdict(list)
+    for event in sorted(tables["record_events"], key=lambda event: event["at"]):
+        previous = event["previousRunId"] and rows[event["previousRunId"]]["runDigest"]
+        history[event["comparisonKey"]].append((rows[event["runId"]]["runDigest"], previous, event["at"]))
+    whole = [group for group in groups if group["key"] not in {row["comparisonKey"] for row in refused}]
+    assert len(whole) > 1400
+    for group in whole:
+        assert [(record["run"], record["previous"], record["at"]) for record in group["records"]] == history[
+            group["key"]
+        ]

@@ -1,0 +1,115 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kernelindex.policy.ranking import Contender, rank
+
+
+def runner(name, value, interval=None, at="2026-01-01T00:00Z", by=None, **more):
+    return Contender(name, by or name, value, at, interval, **more)
+
+
+def ranking(*contenders, better="lower"):
+    return rank(contenders, better, 0.01)
+
+
+def test_ranks_are_dense_and_equal_values_tie():
+    assert ranking(runner("c", 20), runner("a", 10), runner("b", 10)).ranks == {"a": 1, "b": 1, "c": 2}
+
+
+def test_higher_is_better_for_rates():
+    result = ranking(runner("a", 10, baseline=True), runner("b", 25), better="higher")
+    assert (result.ranks, result.speedups, result.best) == ({"b": 1, "a": 2}, {"b": 2.5, "a": 1}, "b")
+
+
+def test_overlap_must_hold_with_the_whole_tie():
+    result = ranking(runner("a", 10, (9, 11)), runner("b", 12, (11, 13)), runner("c", 14, (12, 15)))
+    assert result.ranks == {"a": 1, "b": 1, "c": 2}
+
+
+@pytest.mark.parametrize("other_interval", [(12, 12), None])
+def test_equal_values_move_as_one_block(other_interval):
+    result = ranking(runner("a", 10, (9, 11)), runner("b", 12, (10, 13)), runner("c", 12, other_interval))
+    assert result.ranks == {"a": 1, "b": 2, "c": 2}
+
+
+def test_one_imported_run_makes_the_group_source_native_where_overlap_is_no_tie():
+    result = ranking(runner("a", 10, (9, 13)), runner("b", 12, (9, 13), source_native=True))
+    assert (result.profile, result.ranks, result.lead) == ("source_native", {"a": 1, "b": 2}, "within_noise")
+
+
+def test_a_tie_shows_evidence_then_the_newest_but_best_is_the_best_value():
+    result = ranking(
+        runner("a", 10, (9, 20), at="2026-01-01T00:00Z"),
+        runner("b", 11, (9, 20), at="2026-01-01T00:00:00.0000001Z"),
+        runner("c", 12, (9, 20), at="2025-01-01T00:00Z", evidence="reproducible"),
+    )
+    assert (list(result.ranks), result.best) == (["c", "b", "a"], "a")
+
+
+@pytest.mark.parametrize(
+    ("contenders", "lead"),
+    [
+        ([], "none"),
+        ([runner("a", 10), runner("b", 20, by="a")], "unopposed"),
+        ([runner("a", 100), runner("b", 101)], "within_noise"),
+        ([runner("a", 1.0), runner("b", 1.01)], "within_noise"),
+        ([runner("a", 100, (90, 110)), runner("b", 120, (110, 130))], "within_noise"),
+        ([runner("a", 100, (99, 101)), runner("b", 102)], "unknown"),
+        ([runner("a", 100, (99, 101)), runner("b", 120, (110, 130))], "clear"),
+        ([runner("a", 100, (99, 101)), runner("again", 100, by="a"), runner("b", 120, (110, 130))], "clear"),
+    ],
+)
+def test_lead(contenders, lead):
+    assert ranking(*contenders).lead == lead
+
+
+def test_speedups_are_against_the_best_baseline_and_unrounded():
+    result = ranking(runner("a", 3), runner("b", 10, baseline=True), runner("c", 20, baseline=True))
+    assert (result.baseline, result.speedups) == ("b", {"a": 10 / 3, "b": 1, "c": 0.5})
+    assert ranking(runner("a", 3)).speedups == {"a": None}
+
+
+def test_a_speedup_that_json_cannot_hold_is_null():
+    assert ranking(runner("a", 5e-324), runner("b", 1e15, baseline=True)).speedups["a"] is None
+
+
+def test_records_follow_parsed_time_and_must_be_strictly_better():
+    result = ranking(
+        runner("first", 30, at="2026-01-01T00:00Z"),  # As text, it would sort after the next two.
+        runner("worse-at-once", 25, at="2026-01-01T00:00:01Z"),
+        runner("second", 20, at="2026-01-01T00:00:01.000Z"),
+        runner("equal", 20, at="2026-02-01T00:00Z"),
+    )
+    assert [(record.run, record.previous) for record in result.records] == [("first", None), ("second", "first")]
+
+
+contenders = st.lists(
+    st.tuples(
+        st.integers(5, 12),
+        st.none() | st.integers(0, 3),
+        st.sampled_from(["2026-01-01T00:00Z", "2026-01-01T00:00:00.000Z", "2026-01-02T00:00Z"]),
+        st.sampled_from("xyz"),
+        st.booleans(),
+    ),
+    max_size=8,
+).map(
+    lambda rows: [
+        runner(f"run{n}", value, None if spread is None else (value - spread, value + spread), at, by, baseline=base)
+        for n, (value, spread, at, by, base) in enumerate(rows)
+    ]
+)
+
+
+@given(st.data(), contenders, st.sampled_from(["lower", "higher"]))
+def test_ranks_do_not_depend_on_input_order(data, runs, better):
+    first, second = ranking(*runs, better=better), ranking(*data.draw(st.permutations(runs)), better=better)
+    assert first == second
+    assert list(first.ranks) == list(second.ranks)
+
+
+@given(contenders)
+def test_a_better_value_never_ranks_lower(runs):
+    ranks = ranking(*runs).ranks
+    assert all(ranks[a.digest] <= ranks[b.digest] for a in runs for b in runs if a.value <= b.value)
+    assert set(ranks.values()) == set(range(1, len(set(ranks.values())) + 1))
