@@ -97,7 +97,7 @@ def free_path(manifest: Manifest, folder: str | None, taken: set[str]) -> str:
 
 def _path(manifest: Manifest, folder: str | None, counter: str) -> str:
     def stem(length: int) -> str:
-        name = re.sub(r"[^a-z0-9]", "-", manifest.name)[: length - len(counter)].rstrip("-")
+        name = re.sub(r"[^a-z0-9]", "-", manifest.name)[: length - len(counter)]
         return f"{name}{counter}-{short(manifest.digest)}"
 
     if manifest.kind == kinds.OPERATION:
