@@ -64,6 +64,13 @@ def test_a_registry_in_a_sub_folder_of_a_linked_worktree(tmp_path, object_format
     assert (published(linked), linked.build()["commit"]) == ({"first": "2026-03-01T12:00:00Z"}, head)
 
 
+def test_a_repository_that_never_held_the_registry_does_not_date_it(tmp_path):
+    git(tmp_path, "init")
+    git(tmp_path, "commit", "--allow-empty", "--message=Old", date="2001-01-01T00:00:00Z")
+    report("init", "scratch")
+    assert Registry(tmp_path / "scratch").build()["asOf"] > "2026"
+
+
 def test_without_a_repository(registry):
     shutil.rmtree(registry.root / ".git")
     registry.add(*basics(), run())

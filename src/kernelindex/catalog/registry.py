@@ -29,6 +29,7 @@ class Registry:
         self.findings: list[Finding] = []
         self.sources: dict[str, Source] = {}
         self._found: dict[str, Manifest | None] = {}
+        self._searched: dict[str, list[tuple[str, bytes]]] = {}
         listed = tree.files(layout.REGISTRY, skip=(layout.OPERATIONS, layout.ARTIFACTS))
         self.shared_files = sorted(listed, key=lambda file: file.path)
         self.settings = Settings()
@@ -91,9 +92,9 @@ class Registry:
         """A file's name says nothing certain about the name inside, so the files of those kinds are searched."""
         manifests: Iterable[Manifest] = self.shared.manifests.values()
         if not SHARED_KINDS.issuperset(kinds):
-            folders = {layout.FOLDER_OF_KIND[kind] for kind in kinds}
-            paths = (path for path, slot in self._slots.items() if slot.folder in folders)
-            manifests = self._readable(path for path in paths if _may_hold(read_stored_bytes(self.tree, path), name))
+            folders = sorted({layout.FOLDER_OF_KIND[kind] for kind in kinds})
+            files = (file for folder in folders for file in self._contents(folder))
+            manifests = self._readable(path for path, data in files if _may_hold(data, name))
         return [manifest for manifest in manifests if manifest.name == name and manifest.kind in kinds]
 
     @cached_property
@@ -115,6 +116,13 @@ class Registry:
             if slot.suffix:
                 paths[slot.suffix].append(path)
         return paths
+
+    def _contents(self, folder: str) -> list[tuple[str, bytes]]:
+        """That folder's files in every partition, read once however many names a submission uses."""
+        if folder not in self._searched:
+            paths = (path for path, slot in self._slots.items() if slot.folder == folder)
+            self._searched[folder] = [(path, read_stored_bytes(self.tree, path)) for path in paths]
+        return self._searched[folder]
 
     def _readable(self, paths: Iterable[str]) -> Iterator[Manifest]:
         for path in paths:

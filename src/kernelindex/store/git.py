@@ -96,7 +96,7 @@ class Repository:
     def _run(self, *arguments: str, lines: Iterable[str] = (), allow: int = 0) -> bytes:
         place = Place(str(self.folder))
         try:
-            import git  # Slow to import, and it fails to where Git is missing.
+            import git  # Slow to import, and the import fails where Git is missing.
         except ImportError:
             raise SetupError(place.error("git-failed", "Git was not found.", "Install Git.")) from None
         settings = (part for setting in _SETTINGS for part in ("-c", setting))

@@ -47,7 +47,8 @@ def read_history(root: Path) -> History:
     """Raises SetupError."""
     repository = Repository.around(root)
     head = repository.commit() if repository else None
-    if repository is None or head is None:
+    # A repository that merely lies around the registry, and has never held it, says nothing about it.
+    if repository is None or head is None or not repository.blobs(head.id, layout.SETTINGS):
         return History()
     clean = all(PurePosixPath(path).name in LITTER for path in repository.changed_files(layout.REGISTRY))
     if repository.is_shallow():

@@ -59,10 +59,10 @@ def write_files(root: Path, files: Mapping[str, bytes], progress: Progress = no_
         (root / STAGING).rename(root / PENDING)
         _move_in(root, list(files), moved)
     except BaseException:
-        _move_back(root, moved)
-        raise
-    finally:
+        _move_back(root, moved)  # If this fails too, the rest stays pending, as after a kill.
         _discard(root)
+        raise
+    _discard(root)
 
 
 def _pending_paths(root: Path) -> list[str]:
