@@ -163,6 +163,11 @@ def test_a_refused_manifest_is_not_blamed_on_what_cites_it_and_hides_nothing(reg
     assert found.codes() == ["missing-field", "statistics-order"]
 
 
+def test_a_misspelt_kind_is_one_finding(registry):
+    documents = [operation() | {"kind": "operationspec"}, workload(operationSpecDigest=None)]
+    assert registry.offer(*documents).codes() == ["unknown-kind"]
+
+
 def test_adding_twice_changes_nothing_and_says_when_metadata_differs(registry):
     registry.add(*ALL)
     before = snapshot(registry.root)

@@ -222,6 +222,8 @@ REFUSED = {
     "conflict": (samples("1\n<<<<<<< HEAD\n=======\n>>>>>>> b"), "merge-conflict", 18, 1, "merge-conflict"),
     "LFS": ("version https://git-lfs.github.com/spec/v1\noid sha256:a\nsize 1\n", "lfs-pointer", 1, 1, "LFS"),
     "tab": (edited("  status", "\tstatus"), "syntax", 11, 1, "tab is used as indentation"),
+    "code fence": (f"```yaml\n{RUN}```\n", "syntax", 1, 1, "Markdown code fence"),
+    "no-break space": (edited("status: ", "status:\xa0"), "syntax", 11, 10, "no-break space"),
     "archive": (b"\x1f\x8b\x08\x00", "wrong-format", 1, 1, "gzip"),
     "prose": ("It was very fast.", "not-a-manifest", 1, 1, "not a manifest"),
 }

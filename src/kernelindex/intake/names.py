@@ -22,6 +22,7 @@ UNKNOWN_DIGEST = f"sha256:{'0' * 64}"
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})")
 _MAX_LISTED = 10
+_MAX_COMPARED = 200
 
 
 class Stored(Protocol):
@@ -132,7 +133,7 @@ class Names:
         if written.startswith("sha256:"):
             message = f"The digest {written} is cut short, and no {noun}'s digest starts with it."
             return place.error(UNRESOLVED, message, "Give all 64 hex digits, or the manifest's name.")
-        meant = nearest(written, (candidate.name for candidate in self._candidates(reference, None)[:1000]))
+        meant = nearest(written, (candidate.name for candidate in self._candidates(reference, None)[:_MAX_COMPARED]))
         hint = f"Did you mean `{meant}`?" if meant else f"Check the name, or add that {noun} to the submission."
         report = place.error if self._must_resolve else place.warning
         return report(UNRESOLVED, f"No {noun} in the submission or the registry is named {shown(written)}.", hint)

@@ -12,9 +12,11 @@ from kernelindex.intake.shapes import Draft, Unpacked
 from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Document, beside, parse
+from kernelindex.manifest.hints import nearest, shown
 from kernelindex.manifest.kinds import DEPENDENCY_ORDER
 from kernelindex.manifest.limits import SUBMISSION
 from kernelindex.manifest.manifests import Manifest, kind_of, make_manifest
+from kernelindex.manifest.pointers import get_at
 from kernelindex.manifest.text import decode
 from kernelindex.model.findings import Finding, Place, RefusedError, SetupError
 from kernelindex.model.index import Source
@@ -58,7 +60,7 @@ def read_submission(files: Sequence[InputFile], stored: Stored, must_resolve: bo
     """All the files are one submission. Without `must_resolve`, a name found nowhere is only a warning."""
     reader = _Reader(Names(stored, must_resolve))
     drafts = [(file, draft) for file in files for draft in reader.unpack(file)]
-    by_dependency = sorted(range(len(drafts)), key=lambda n: DEPENDENCY_ORDER.get(_kind(drafts[n][1]), 0))
+    by_dependency = sorted(range(len(drafts)), key=lambda n: DEPENDENCY_ORDER.get(_likely_kind(drafts[n][1]), 0))
     manifests = {number: reader.complete(*drafts[number]) for number in by_dependency}
     reader.submission.manifests = [manifest for number in range(len(drafts)) if (manifest := manifests[number])]
     return reader.submission
@@ -82,8 +84,10 @@ def add_artifacts(submission: Submission, paths: Sequence[Path]) -> None:
             submission.findings.append(place.error("bad-artifact", message, hint))
 
 
-def _kind(draft: Draft) -> str:
-    return kind_of(draft.document.value) or ""
+def _likely_kind(draft: Draft) -> str:
+    """Even a misspelt kind counts, so that what cites its manifest is not blamed as well."""
+    value = draft.document.value
+    return kind_of(value) or nearest(shown(get_at(value, ("kind",))), DEPENDENCY_ORDER) or ""
 
 
 class _Reader:
@@ -113,10 +117,9 @@ class _Reader:
         return unpacked.drafts
 
     def complete(self, file: InputFile, draft: Draft) -> Manifest | None:
-        kind = _kind(draft)
         value, artifacts, findings = attach_files(draft.document, file.folder)
         doubtful = bool(findings or self._unreadable[file.path])
-        if kind:
+        if kind := kind_of(draft.document.value):
             value, unresolved = self._names.resolve(kind, draft, value)
             findings += unresolved
         manifest = None
@@ -125,7 +128,7 @@ class _Reader:
         except RefusedError as refusal:
             findings += refusal.findings
         self.submission.findings += beside(self._unreadable[file.path], findings)
-        self._names.offer(kind, draft, manifest.digest if manifest else UNKNOWN_DIGEST)
+        self._names.offer(_likely_kind(draft), draft, manifest.digest if manifest else UNKNOWN_DIGEST)
         if manifest:
             self._keep(manifest, draft, artifacts, doubtful)
         return manifest

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from kernelindex.manifest.builder import Builder, Marks
 from kernelindex.manifest.json_reader import feed_json, load_json
 from kernelindex.manifest.limits import STORED, Limits
-from kernelindex.manifest.text import Text, decode
+from kernelindex.manifest.text import Text, decode, pasting_fault
 from kernelindex.manifest.yaml_reader import read_yaml
 from kernelindex.model.findings import Finding, Place, Pointer, RefusedError, Violation
 
@@ -137,10 +137,13 @@ def read_stored(data: bytes, path: str, interpret: Callable[[Document], _T]) -> 
 
 
 def _json_syntax_finding(text: Text, error: json.JSONDecodeError) -> Finding:
+    if pasted := pasting_fault(text, error.lineno - 1):
+        return pasted
     rest = text.content[error.pos :].strip()
     if not rest or (error.msg.startswith("Unterminated") and "\n" not in rest):
         message, hint = "The JSON is cut off here.", "Save or download the whole file again."
     else:
         message = f"This is not valid JSON: {error.msg.removesuffix(' at')}."
-        hint = "JSON has no comments, trailing commas or single quotes. If this is YAML, name the file *.yaml."
+        hint = "JSON has no comments, trailing commas or single quotes."
+        hint += " If this is YAML, name the file *.yaml." if text.path.lower().endswith(".json") else ""
     return text.place_at(error.pos).error("syntax", message, hint)

@@ -147,5 +147,5 @@ def _format_hint(schema: dict[str, Any], value: str) -> str:
     separator = "_" if title == "token" else "-"
     for repaired in (value.lower(), re.sub(r"[^a-z0-9]+", separator, value.lower()).strip(separator)):
         if title != "axis expression" and len(repaired) <= 200 and re.fullmatch(schema["pattern"], repaired):
-            return f"Write it in lower case, as `{repaired}`."
+            return f"{rule} Did you mean `{repaired}`?"
     return rule

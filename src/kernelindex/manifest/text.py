@@ -5,9 +5,15 @@ import re
 from dataclasses import dataclass
 
 from kernelindex.manifest.limits import MIB, Limits
-from kernelindex.model.findings import Place, RefusedError
+from kernelindex.model.findings import Finding, Place, RefusedError
 
 _CONFLICT_MARKER = re.compile(r"^(<{7}|>{7})( |$)", re.MULTILINE)
+_PASTED = re.compile("(?P<fence>^```)|(?P<space>\xa0)|(?P<quote>[\u201c\u201d])")
+_PASTED_NAMES = {
+    "fence": ("a Markdown code fence", "Delete the ``` lines."),
+    "space": ("a no-break space (U+00A0)", "Replace each with a plain space."),
+    "quote": ("a curly quote", 'Replace each with a straight one: ".'),
+}
 _LFS_POINTER = "version https://git-lfs.github.com/spec/"
 _BINARY_FORMATS = {
     b"\x28\xb5\x2f\xfd": "a Zstandard archive",
@@ -32,6 +38,16 @@ class Text:
     def place_at(self, offset: int) -> Place:
         line_start = self.content.rfind("\n", 0, offset) + 1
         return self.place(self.content.count("\n", 0, offset), offset - line_start)
+
+
+def pasting_fault(text: Text, line: int) -> Finding | None:
+    """What chats, web pages and word processors put into copied text, on or just above a line with a syntax error."""
+    lines = text.content.split("\n", line + 1)
+    for number in (line, line - 1):
+        if 0 <= number < len(lines) and (found := _PASTED.search(lines[number])):
+            name, hint = _PASTED_NAMES[found.lastgroup or ""]
+            return text.place(number, found.start()).error("syntax", f"This is {name}.", hint)
+    return None
 
 
 def encoding_of(start: bytes) -> str:

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
 from kernelindex.manifest.builder import Builder
-from kernelindex.manifest.text import Text
+from kernelindex.manifest.text import Text, pasting_fault
 from kernelindex.model.findings import Finding, RefusedError
 
 # The pure parser is some thirty times slower, which a large file must not be able to call upon.
@@ -81,6 +81,8 @@ def _syntax_finding(text: Text, error: Exception) -> Finding:
         return text.place(line, tab.end() - 1).error("syntax", "A tab is used as indentation.", "Indent with spaces.")
     if written[column : column + 1] == "\t":
         return text.place(line, column).error("syntax", "A tab is not allowed here.", "Use a space.")
+    if pasted := pasting_fault(text, line):
+        return pasted
     message = f"This is not valid YAML: {getattr(error, 'problem', None) or error}"
     if (context := getattr(error, "context_mark", None)) and context.line != line:
         message += f", {getattr(error, 'context', '')} from line {text.first_line + context.line}"
