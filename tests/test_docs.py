@@ -1,0 +1,59 @@
+"""The docs say what the code does."""
+
+import ast
+import re
+
+from kernelindex.policy.units import BETTER
+from tests.builders import PROJECT
+
+SOURCE = PROJECT / "src" / "kernelindex"
+
+
+def page(name):
+    return (PROJECT / "docs" / name).read_text(encoding="utf-8")
+
+
+def example(name, language):
+    return re.search(rf"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
+
+
+def syntax_nodes(folder):
+    return [node for path in folder.rglob("*.py") for node in ast.walk(ast.parse(path.read_bytes()))]
+
+
+def test_the_submission_example_joins_an_existing_group(seeded):
+    added = seeded.do("add", "-", stdin=example("submitting.md", "yaml"))
+    assert added["findings"] == []
+    assert added["runs"][0]["rankedCount"] >= 3
+
+
+def test_the_index_example_prints_leaders(seeded, monkeypatch, capsys):
+    seeded.build()
+    monkeypatch.chdir(seeded.root)
+    exec(example("index.md", "python"), {})
+    assert "(Lambda Labs) torch.compile (inductor)" in capsys.readouterr().out
+
+
+def test_the_table_of_units():
+    rows = re.findall(r"^\| (lower|higher) \|(.*)", page("index.md"), re.MULTILINE)
+    assert {unit: better for better, units in rows for unit in re.findall(r"`(\w+)`", units)} == BETTER
+
+
+def test_every_finding_code_is_documented_and_no_other():
+    first_cells = re.findall(r"^\| (`.*?) \|", page("findings.md"), re.MULTILINE)
+    documented = set(re.findall(r"`([a-z-]+)`", " ".join(first_cells)))
+    nodes = syntax_nodes(SOURCE)
+    reporters = ("error", "warning", "Violation", "ScalarError", "report", "refuse")
+    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(reporters))
+    reported = {argument.value for call in calls for argument in call.args[:2] if isinstance(argument, ast.Constant)}
+    assert {code for code in reported if re.fullmatch("[a-z-]+", code)} <= documented
+    assert documented <= {node.value for node in nodes if isinstance(node, ast.Constant)}
+
+
+def test_imports_point_only_up_the_table_of_packages():
+    packages = re.findall(r"^\| `([a-z]+)` \|", page("architecture.md"), re.MULTILINE)
+    assert set(packages) == {path.parent.name for path in SOURCE.glob("*/__init__.py")}
+    for position, package in enumerate(packages):
+        modules = (node.module for node in syntax_nodes(SOURCE / package) if isinstance(node, ast.ImportFrom))
+        imported = {module.split(".")[1] for module in modules if module.startswith("kernelindex.")}
+        assert imported <= set(packages[: position + 1]), package
