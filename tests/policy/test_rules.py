@@ -42,6 +42,7 @@ def suite(*sizes):
 ERRORS = [
     ("unresolved-reference", [run(protocolDigest=NOWHERE)]),
     ("unresolved-reference", [run(workloadDigest=NOWHERE)]),
+    ("unresolved-reference", [run(environmentDigest="sha256:" + "0" * 64)]),
     ("unresolved-reference", [implementation("lost", labels={"project": NOWHERE})]),
     ("wrong-kind", [run(environmentDigest=digest(protocol()))]),
     ("wrong-kind", [run(workloadDigest=digest(operation()))]),

@@ -1,6 +1,7 @@
 """Turns the names, digest prefixes and gaps in a submission's references into digests."""
 
 import re
+import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,8 +17,11 @@ from kernelindex.manifest.pointers import get_at, with_value
 from kernelindex.model.findings import Finding, Place, RefusedError
 from kernelindex.policy.references import UNRESOLVED
 
-UNKNOWN_DIGEST = f"sha256:{'0' * 64}"
-"""Stands in for a reference that failed, so that the rest of its manifest can still be checked."""
+UNKNOWN_DIGEST = f"sha256:{secrets.token_hex(32)}"
+"""Stands in for a reference that failed, so that the rest of its manifest can still be checked.
+
+The rules pass over it, so it is random: no submission may be able to write it.
+"""
 
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})")
