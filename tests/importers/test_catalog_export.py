@@ -139,8 +139,9 @@ def test_an_unusable_file_writes_nothing(registry, data, code):
     assert (result.exit_code, result.codes(), snapshot(registry.root)) == (1, [code], before)
 
 
-def test_the_size_limit_holds_after_decompression(registry):
-    bomb = zstd.compress(b"\n" * 2**24) * (lines.MAX_EXPORT_BYTES // 2**24 + 1)
+@pytest.mark.parametrize(("line_length", "frames"), [(2**20, lines.MAX_EXPORT_BYTES // 2**24 + 1), (1, 1)])
+def test_the_limits_hold_after_decompression(registry, line_length, frames):
+    bomb = zstd.compress(b"\n".rjust(line_length) * (2**24 // line_length)) * frames
     assert imported(registry, bomb).codes() == ["too-large"]
 
 

@@ -156,6 +156,22 @@ def test_a_name_found_nowhere(registry):
     assert (digested.exit_code, len(digested["manifests"])) == (1, 5)
 
 
+def test_a_misspelt_stored_name_gets_the_nearest(registry):
+    registry.add(*basics())
+    found = registry.offer(
+        run(workloadDigest="row-8", protocolDigest="event"), workload(operationSpecDigest="scales", name="z")
+    )
+    assert {finding["hint"] for finding in found["findings"]} == {
+        f"Did you mean `{name}`?" for name in ("rows-8", "events", "scale")
+    }
+
+
+def test_a_damaged_artifact_is_not_reported_as_added(registry):
+    logged = run(evidence={"logs": stored_artifact(b"[1]")})
+    registry.place_artifact(b"[1]").write_bytes(b"damaged")
+    assert registry.offer(*basics(), logged, options=["--artifact", saved("log", [1])]).codes() == ["artifact-mismatch"]
+
+
 def test_a_refused_manifest_is_not_blamed_on_what_cites_it_and_hides_nothing(registry):
     bad_protocol = protocol(harness={})
     bad_run = run(**BY_NAME, timing=timing(10, minimum=11))

@@ -160,7 +160,7 @@ REFUSED = {
     "83e2010": (toolkit("83e2010"), "bad-number", 7, 18, 'quote it: "83e2010"'),
     "1e-999": (toolkit("1e-999"), "bad-number", 7, 18, "too small"),
     "true as text": (toolkit("true"), "wrong-type", 7, 18, 'Quote it: "true"'),
-    "no value": (toolkit(""), "wrong-type", 7, 17, "has no value"),
+    "no value": (toolkit(""), "wrong-type", 7, 5, "has no value"),
     "misspelt field": (edited("observedAt", "observedat"), "unknown-field", 10, 3, "`observedAt`"),
     "shortened field": (edited("minimum:", "min:"), "unknown-field", 20, 7, "`minimum`"),
     "misspelt reference": (edited("workloadDigest", "worklodDigest"), "unknown-field", 7, 3, "`workloadDigest`"),

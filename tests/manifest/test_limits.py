@@ -52,6 +52,11 @@ def test_a_submission_has_limits_too(text):
     assert report("validate", "-", stdin=text).codes() == ["too-large"]
 
 
+def test_reading_stops_after_a_thousand_refused_manifests():
+    codes = report("validate", "-", stdin=json.dumps([{}] * 5000)).codes()
+    assert codes == ["not-a-manifest"] * 1000 + ["too-many-findings"]
+
+
 def test_add_refuses_a_manifest_that_would_be_too_large_to_read_back(registry):
     huge = implementation("huge")
     huge["spec"]["support"]["axes"] = [f"{n:0200d}" for n in range(6000)]

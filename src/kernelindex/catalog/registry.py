@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from kernelindex.catalog.files import Loaded, load_manifests, read_artifact, read_stored_bytes
 from kernelindex.manifest.digests import short
+from kernelindex.manifest.hints import nearest
 from kernelindex.manifest.kinds import SHARED_KINDS
 from kernelindex.manifest.manifests import Manifest, read_manifest
 from kernelindex.manifest.settings import Settings, check_signers, read_settings, read_source
@@ -96,6 +97,15 @@ class Registry:
             files = (file for folder in folders for file in self._contents(folder))
             manifests = self._readable(path for path, data in files if _may_hold(data, name))
         return [manifest for manifest in manifests if manifest.name == name and manifest.kind in kinds]
+
+    def similar_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
+        """For a hint, so file names are close enough to choose by."""
+        if SHARED_KINDS.issuperset(kinds):
+            return nearest(name, (shared.name for shared in self.shared.manifests.values() if shared.kind in kinds))
+        folders = {layout.FOLDER_OF_KIND[kind] for kind in kinds}
+        paths = {layout.name_in(path): path for path, slot in self._slots.items() if slot.folder in folders}
+        closest = nearest(name, paths, cutoff=0.8)
+        return next((manifest.name for manifest in self._readable([paths[closest]])), None) if closest else None
 
     @cached_property
     def _folders(self) -> Mapping[str | None, list[str]]:

@@ -26,7 +26,7 @@ The rules pass over it, so it is random: no submission may be able to write it.
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*")
 _PREFIX = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})")
 _MAX_LISTED = 10
-_MAX_COMPARED = 200
+_MAX_SUGGESTIONS = 50
 
 
 class Stored(Protocol):
@@ -35,6 +35,8 @@ class Stored(Protocol):
     def named(self, name: str, kinds: tuple[str, ...]) -> Sequence[Manifest]: ...
 
     def starting_with(self, hex_digits: str) -> Sequence[Manifest]: ...
+
+    def similar_name(self, name: str, kinds: tuple[str, ...]) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,8 @@ class Names:
         if candidates := near or self._candidates(reference, None):
             return _only(candidates, f"`{field}` is left out, and the submission has several of its kind", origin)
         siblings = get_at(draft.document.value, reference.pointer[:-1])
-        if isinstance(siblings, dict) and nearest(str(field), siblings, cutoff=0.85):
-            return None  # It is there, but misspelt or empty, which the schema reports better.
+        if siblings and (not isinstance(siblings, dict) or nearest(str(field), siblings, cutoff=0.85)):
+            return None  # It is there, but misplaced, misspelt or empty, which the schema reports better.
         hint = f"Give the name or digest of a stored {noun}, or add one: `kernelindex new {noun}` prints a template."
         message = f"`{field}` is left out, and the submission has no {noun}."
         raise RefusedError(origin.place().error("missing-field", message, hint))
@@ -137,7 +139,10 @@ class Names:
         if written.startswith("sha256:"):
             message = f"The digest {written} is cut short, and no {noun}'s digest starts with it."
             return place.error(UNRESOLVED, message, "Give all 64 hex digits, or the manifest's name.")
-        meant = nearest(written, (candidate.name for candidate in self._candidates(reference, None)[:_MAX_COMPARED]))
+        meant = None
+        if len(self._looked_up) <= _MAX_SUGGESTIONS:  # Each one compares every name.
+            meant = nearest(written, (candidate.name for candidate in self._candidates(reference, None)))
+            meant = meant or self._stored.similar_name(written, reference.kinds)
         hint = f"Did you mean `{meant}`?" if meant else f"Check the name, or add that {noun} to the submission."
         report = place.error if self._must_resolve else place.warning
         return report(UNRESOLVED, f"No {noun} in the submission or the registry is named {shown(written)}.", hint)

@@ -12,14 +12,15 @@ from kernelindex.intake.shapes import Draft, Unpacked
 from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Document, beside, parse
-from kernelindex.manifest.hints import nearest, shown
-from kernelindex.manifest.kinds import DEPENDENCY_ORDER
-from kernelindex.manifest.limits import SUBMISSION
+from kernelindex.manifest.hints import nearest, reading_stopped
+from kernelindex.manifest.kinds import DEPENDENCY_ORDER, KINDS
+from kernelindex.manifest.limits import MAX_FINDINGS, SUBMISSION
 from kernelindex.manifest.manifests import Manifest, kind_of, make_manifest
 from kernelindex.manifest.pointers import get_at
 from kernelindex.manifest.text import decode
 from kernelindex.model.findings import Finding, Place, RefusedError, SetupError
 from kernelindex.model.index import Source
+from kernelindex.model.progress import Progress, no_progress
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class InputFile:
                 return InputFile(str(name), file.read(SUBMISSION.max_bytes + 1), Path(name).parent)
         except OSError as error:
             hint = (
-                f"Name the files in it, such as {Path(name) / '*.yaml'}." if Path(name).is_dir() else "Check the path."
+                "Name the files in it. `validate` with no file checks the whole registry."
+                if Path(name).is_dir()
+                else "Check the path."
             )
             raise SetupError(Place(str(name)).error("unreadable", f"{error.strerror}.", hint)) from None
 
@@ -56,13 +59,23 @@ class Submission:
     """Digests that are not the true ones, because something in or behind their `spec` could not be read."""
 
 
-def read_submission(files: Sequence[InputFile], stored: Stored, must_resolve: bool = True) -> Submission:
+def read_submission(
+    files: Sequence[InputFile], stored: Stored, must_resolve: bool = True, progress: Progress = no_progress
+) -> Submission:
     """All the files are one submission. Without `must_resolve`, a name found nowhere is only a warning."""
     reader = _Reader(Names(stored, must_resolve))
     drafts = [(file, draft) for file in files for draft in reader.unpack(file)]
-    by_dependency = sorted(range(len(drafts)), key=lambda n: DEPENDENCY_ORDER.get(_likely_kind(drafts[n][1]), 0))
-    manifests = {number: reader.complete(*drafts[number]) for number in by_dependency}
-    reader.submission.manifests = [manifest for number in range(len(drafts)) if (manifest := manifests[number])]
+    manifests: dict[int, Manifest | None] = {}
+    refused = 0
+    for number in sorted(range(len(drafts)), key=lambda n: DEPENDENCY_ORDER.get(_likely_kind(drafts[n][1]), 0)):
+        file, draft = drafts[number]
+        if refused == MAX_FINDINGS:
+            reader.submission.findings.append(reading_stopped(draft.document.origin.place()))
+            break
+        manifests[number] = reader.complete(file, draft)
+        refused += manifests[number] is None
+        progress("Reading manifests", len(manifests), len(drafts))
+    reader.submission.manifests = [manifest for number in sorted(manifests) if (manifest := manifests[number])]
     return reader.submission
 
 
@@ -86,8 +99,8 @@ def add_artifacts(submission: Submission, paths: Sequence[Path]) -> None:
 
 def _likely_kind(draft: Draft) -> str:
     """Even a misspelt kind counts, so that what cites its manifest is not blamed as well."""
-    value = draft.document.value
-    return kind_of(value) or nearest(shown(get_at(value, ("kind",))), DEPENDENCY_ORDER) or ""
+    written = get_at(draft.document.value, ("kind",))
+    return (kind_of(draft.document.value) or nearest(written, KINDS) or "") if isinstance(written, str) else ""
 
 
 class _Reader:

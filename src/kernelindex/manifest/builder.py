@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.limits import MAX_DEPTH, Limits
+from kernelindex.manifest.hints import reading_stopped, shown
+from kernelindex.manifest.limits import MAX_DEPTH, MAX_FINDINGS, Limits
 from kernelindex.manifest.scalars import ScalarError, plain_value, quoted_value
 from kernelindex.manifest.text import Text
 from kernelindex.model.findings import Finding, Pointer, RefusedError
@@ -13,7 +13,6 @@ Mark = tuple[int, int]
 """A line and a column, counted from 0."""
 
 _VALUE_WEIGHT = 16
-_MAX_FINDINGS = 1000
 _MERGE_KEY = "<<"
 
 
@@ -110,8 +109,8 @@ class Builder:
 
     def report(self, mark: Mark, code: str, message: str, hint: str) -> None:
         self.findings.append(self._text.place(*mark).error(code, message, hint))
-        if len(self.findings) >= _MAX_FINDINGS:
-            self.refuse(mark, "too-many-findings", "Reading stopped here.", "Fix the findings above, and run again.")
+        if len(self.findings) >= MAX_FINDINGS:
+            raise RefusedError(*self.findings, reading_stopped(self._text.place(*mark)))
 
     def refuse(self, mark: Mark, code: str, message: str, hint: str) -> NoReturn:
         raise RefusedError(*self.findings, self._text.place(*mark).error(code, message, hint))

@@ -60,8 +60,8 @@ class Origin:
         full = self.pointer + pointer
         while full and full not in marks.values:
             full = full[:-1]
-        # A block's first line is another field's; its key is the place that people recognise.
-        use_key = full in marks.keys and (at_key or full not in marks.spellings)
+        # A block, or an empty value, starts on another field's line; its key is the place that people recognise.
+        use_key = full in marks.keys and (at_key or not marks.spellings.get(full))
         return self.source.text.place(*(marks.keys[full] if use_key else marks.values.get(full, (0, 0))))
 
     def spelling(self, pointer: Pointer) -> str | None:

@@ -4,7 +4,7 @@ import difflib
 import json
 from collections.abc import Iterable
 
-from kernelindex.model.findings import Pointer
+from kernelindex.model.findings import Finding, Place, Pointer
 
 
 def shown(value: object, width: int = 80) -> str:
@@ -20,6 +20,10 @@ def shown(value: object, width: int = 80) -> str:
 def field_name(pointer: Pointer) -> str:
     dotted = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:60]}" for part in pointer)
     return dotted.removeprefix(".") or "the document"
+
+
+def reading_stopped(place: Place) -> Finding:
+    return place.error("too-many-findings", "Reading stopped here.", "Fix the other findings, and run again.")
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:

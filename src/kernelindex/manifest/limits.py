@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MIB = 1024 * 1024
 MAX_DEPTH = 32
+MAX_FINDINGS = 1000
 MAX_ARTIFACT_BYTES = MIB
 
 

@@ -67,6 +67,12 @@ def partition_of(path: str) -> str | None:
     return match["partition"] if match else None
 
 
+def name_in(path: str) -> str:
+    """What a manifest's path has before its suffix: usually the start of its name."""
+    *_, folder, file = path.split("/")
+    return (folder if file.startswith("operation.") else file).rpartition("-")[0]
+
+
 def source_slug_of(path: str) -> str | None:
     match = _SOURCE_FILE.fullmatch(path)
     return match["slug"] if match else None

@@ -72,7 +72,7 @@ def add(
     inputs = [InputFile.read(name) for name in files]
     with access(root, dry_run):
         registry = Registry(FolderTree(root))
-        submission = read_submission(inputs, registry)
+        submission = read_submission(inputs, registry, progress=progress)
         add_artifacts(submission, artifacts)
         plan = make_plan(registry, submission, datetime.now(UTC), progress=progress)
         return carry_out(root, registry, submission, plan, dry_run, progress)

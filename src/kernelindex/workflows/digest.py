@@ -50,3 +50,6 @@ class _RegistryIfNeeded:
 
     def starting_with(self, hex_digits: str) -> Sequence[Manifest]:
         return self._registry.starting_with(hex_digits)
+
+    def similar_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
+        return self._registry.similar_name(name, kinds)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from kernelindex.catalog.files import load_manifests, read_artifact
+from kernelindex.catalog.files import artifact_findings, load_manifests, read_artifact
 from kernelindex.catalog.registry import Registry
 from kernelindex.intake.known_sources import import_hint
 from kernelindex.intake.names import UNKNOWN_DIGEST
@@ -20,6 +20,8 @@ from kernelindex.model.progress import Progress, no_progress
 from kernelindex.policy import admission
 from kernelindex.policy.partition import Fault, Partition, check_partition
 from kernelindex.policy.references import UNRESOLVED, operation_of
+from kernelindex.store import layout
+from kernelindex.store.tree import TreeFile
 
 
 @dataclass
@@ -79,6 +81,10 @@ class _Planner:
             for digest, data in submission.artifacts.items()
             if read_artifact(registry.tree, digest) is None
         }
+        # A damaged copy of a file is in the way of the right one.
+        paths = (layout.artifact_path(digest) for digest in self.plan.artifacts)
+        damaged = [TreeFile(path, True) for path in paths if registry.tree.read(path, 0) is not None]
+        self.plan.registry_errors += artifact_findings(registry.tree, damaged)
         stored = registry.surroundings([short(UNKNOWN_DIGEST)])
         self._around = replace(
             stored,

@@ -17,6 +17,7 @@ else:
     from backports import zstd
 
 MAX_EXPORT_BYTES = 1024 * MIB
+MAX_LINES = 2_000_000
 MAX_LINE_CHARS = 4 * MIB
 
 # A frame, or the skippable one that parallel compressors put first.
@@ -58,15 +59,15 @@ def _checked_size(path: Path) -> int:
     size = lines = 0
     try:
         with _open(path) as binary:
-            while size <= MAX_EXPORT_BYTES and (chunk := binary.read1(MIB)):
+            while size <= MAX_EXPORT_BYTES and lines <= MAX_LINES and (chunk := binary.read1(MIB)):
                 size += len(chunk)
                 lines += chunk.count(b"\n")
     except (EOFError, zstd.ZstdError) as error:
         problem = "is cut off" if isinstance(error, EOFError) else "is damaged"
         message = f"The Zstandard archive {problem} after {lines:,} lines."
         raise RefusedError(Place(str(path), lines + 1).error("cut-off", message, "Download it again.")) from None
-    if size > MAX_EXPORT_BYTES:
-        message = f"The export is larger than {MAX_EXPORT_BYTES // MIB} MiB once decompressed."
+    if size > MAX_EXPORT_BYTES or lines > MAX_LINES:
+        message = f"Decompressed, the export is more than {MAX_EXPORT_BYTES // MIB} MiB or {MAX_LINES:,} lines."
         raise RefusedError(Place(str(path)).error("too-large", message, "Split it by source."))
     return size
 
