@@ -9,10 +9,9 @@ from kernelindex.manifest.instants import epoch_seconds
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.index import Group, Policy, Run
 from kernelindex.policy.comparison import Primary
-from kernelindex.policy.corrections import Corrections
 from kernelindex.policy.evidence import evidence_level, is_stale
 from kernelindex.policy.partition import Partition, ResolvedRun
-from kernelindex.policy.ranking import Contender, Ranking, rank, reasons_unranked
+from kernelindex.policy.ranking import Contender, Ranking, rank
 
 
 @dataclass(frozen=True)
@@ -29,17 +28,14 @@ def ranked_groups(partition: Partition, occasion: Occasion) -> list[Group]:
     by_key: dict[str, list[ResolvedRun]] = defaultdict(list)
     for resolved in partition.runs:
         by_key[resolved.key].append(resolved)
-    return [_group(by_key[key], partition.corrections, occasion) for key in sorted(by_key)]
+    return [_group(by_key[key], partition, occasion) for key in sorted(by_key)]
 
 
-def _group(members: Sequence[ResolvedRun], corrections: Corrections, occasion: Occasion) -> Group:
+def _group(members: Sequence[ResolvedRun], partition: Partition, occasion: Occasion) -> Group:
     first = members[0]
     metric = first.primary.metric if first.primary else None
     by_digest = {member.run.digest: member for member in members}
-    reasons = {
-        digest: reasons_unranked(member.run.spec["status"], member.primary, corrections.reasons(digest))
-        for digest, member in by_digest.items()
-    }
+    reasons = {digest: partition.reasons_unranked(member) for digest, member in by_digest.items()}
     contenders = [_contender(run, run.primary) for run in members if run.primary and not reasons[run.run.digest]]
     # Without a direction there is no contender, so either will do.
     ranking = rank(contenders, (metric and metric.better) or "lower", occasion.policy.minimum_effect)

@@ -11,7 +11,7 @@ from kernelindex.model.findings import Violation
 from kernelindex.policy.comparison import Primary
 from kernelindex.policy.evidence import SAMPLES_DISAGREE
 from kernelindex.policy.partition import Fault, Partition
-from kernelindex.policy.ranking import reasons_unranked, times_better
+from kernelindex.policy.ranking import times_better
 from kernelindex.policy.references import REMOVED
 
 _ERRORS_WHEN_NEW = (SAMPLES_DISAGREE, REMOVED)
@@ -36,9 +36,8 @@ def observed_in_future(manifest: Manifest, now: datetime) -> Iterator[Fault]:
 def suspicious_leads(partition: Partition, new: Container[str]) -> Iterator[Fault]:
     eligible: dict[str, list[tuple[Manifest, Primary]]] = defaultdict(list)
     for resolved in partition.runs:
-        run, primary = resolved.run, resolved.primary
-        if primary and not reasons_unranked(run.spec["status"], primary, partition.corrections.reasons(run.digest)):
-            eligible[resolved.key].append((run, primary))
+        if resolved.primary and not partition.reasons_unranked(resolved):
+            eligible[resolved.key].append((resolved.run, resolved.primary))
     for group in eligible.values():
         published = [primary.value for run, primary in group if run.digest not in new]
         for run, primary in group:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kernelindex.manifest.kinds import CASE, CORRECTION, IMPLEMENTATION, OPERATION, RUN, SUITE
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Finding, Violation
-from kernelindex.policy import evidence
+from kernelindex.policy import evidence, ranking
 from kernelindex.policy.comparison import Primary, comparison_key, primary_measurement
 from kernelindex.policy.corrections import Corrections
 from kernelindex.policy.licences import licence_violations
@@ -60,6 +60,10 @@ class Partition:
     """Those without an error, whose manifests were all found."""
     corrections: Corrections
 
+    def reasons_unranked(self, resolved: ResolvedRun) -> tuple[str, ...]:
+        run = resolved.run
+        return ranking.reasons_unranked(run.spec["status"], resolved.primary, self.corrections.reasons(run.digest))
+
 
 def check_partition(manifests: Sequence[Manifest], around: Surroundings) -> Partition:
     """Apply the rules to manifests with distinct digests."""
@@ -85,9 +89,10 @@ class _Checker:
     def __init__(self, local: Mapping[str, Manifest], around: Surroundings) -> None:
         self._local, self._around = local, around
         self._files: dict[str, evidence.Files] = {}
+        self._references: dict[str, tuple[dict[str, Manifest], list[Violation]]] = {}
 
     def violations(self, manifest: Manifest) -> Iterator[Violation]:
-        cited, unresolved = resolve(manifest, self._find, self._around.broken)
+        cited, unresolved = self._references_of(manifest)
         yield from unresolved
         yield from self._files_of(manifest).violations
         if manifest.kind == RUN:
@@ -100,11 +105,11 @@ class _Checker:
             yield from self._supersession(cited["target"], cited["replacement"])
 
     def resolved(self, run: Manifest) -> ResolvedRun | None:
-        cited = self._cited(run)
+        cited, _ = self._references_of(run)
         if len(cited) < 4:
             return None
         workload, implementation = cited["workload"], cited["implementation"]
-        behind = self._cited(implementation)
+        behind, _ = self._references_of(implementation)
         if "operation" not in behind:
             return None
         primary = primary_measurement(run)
@@ -128,8 +133,10 @@ class _Checker:
     def _find(self, digest: str) -> Manifest | None:
         return self._local.get(digest) or self._around.find(digest)
 
-    def _cited(self, manifest: Manifest) -> dict[str, Manifest]:
-        return resolve(manifest, self._find, self._around.broken)[0]
+    def _references_of(self, manifest: Manifest) -> tuple[dict[str, Manifest], list[Violation]]:
+        if manifest.digest not in self._references:
+            self._references[manifest.digest] = resolve(manifest, self._find, self._around.broken)
+        return self._references[manifest.digest]
 
     def _files_of(self, manifest: Manifest) -> evidence.Files:
         if manifest.digest not in self._files:
