@@ -142,6 +142,11 @@ def test_a_newer_format_is_refused_before_anything_else_is_judged(filled):
         assert (found.exit_code, found.codes()) == (2, ["newer-format"])
 
 
+def test_all_faults_of_the_settings_are_reported_at_once(registry):
+    registry.write("registry.yaml", "formatVersion: 1\ntitle: 0192117\npolcy: {}\n")
+    assert registry.do("validate").codes() == ["bad-number", "unknown-field"]
+
+
 def test_what_cites_a_removed_digest_is_left_out_with_a_warning(filled):
     leaky = implementation("leaky")
     by_leaky, with_log = run("by-leaky", 500, by=leaky), run("log", 700, evidence={"logs": stored_artifact(b"key")})

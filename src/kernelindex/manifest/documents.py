@@ -12,7 +12,7 @@ from kernelindex.manifest.json_reader import feed_json, load_json
 from kernelindex.manifest.limits import STORED, Limits
 from kernelindex.manifest.text import Text, decode, pasting_fault
 from kernelindex.manifest.yaml_reader import read_yaml
-from kernelindex.model.findings import Finding, Place, Pointer, RefusedError, Violation
+from kernelindex.model.findings import Finding, Place, Pointer, RefusedError, SetupError, Violation
 
 _T = TypeVar("_T")
 _Reader = Callable[[Text, Callable[[], Builder]], Builder]
@@ -131,6 +131,8 @@ def read_stored(data: bytes, path: str, interpret: Callable[[Document], _T]) -> 
         result = interpret(parsed.documents[0])
         if not findings and not parsed.findings:
             return result
+    except SetupError:
+        raise  # No fault of the file, so it is not listed among them.
     except RefusedError as refusal:
         findings += refusal.findings
     raise RefusedError(*parsed.findings, *beside(parsed.findings, findings))

@@ -25,8 +25,7 @@ class Settings:
 
 def read_settings(data: bytes, path: str) -> Settings:
     """Raises RefusedError, or SetupError for a registry that is newer than this tool."""
-    _refuse_newer_format(data, path)
-    value = read_stored(data, path, partial(_valid, "registry"))
+    value = read_stored(data, path, _valid_settings)
     policy, default = value.get("policy", {}), Policy()
     return Settings(
         title=value.get("title", Settings.title),
@@ -60,13 +59,13 @@ def source_yaml(source: Source) -> bytes:
     return to_yaml(stated(vars(source)), "source")
 
 
-def _refuse_newer_format(data: bytes, path: str) -> None:
-    document = read_stored(data, path, lambda document: document)
+def _valid_settings(document: Document) -> Any:
     version = get_at(document.value, ("formatVersion",))
     if type(version) is int and version > FORMAT_VERSION:
         message = f"This registry has formatVersion {version}, and this tool reads up to {FORMAT_VERSION}."
         place = document.origin.place(("formatVersion",))
         raise SetupError(place.error("newer-format", message, "Upgrade kernelindex-registry."))
+    return _valid("registry", document)
 
 
 def _valid(schema: str, document: Document) -> Any:
