@@ -1,6 +1,6 @@
 """Loads stored files, and checks that each is what its path says."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from kernelindex.manifest.digests import digest_of_bytes, short
@@ -18,21 +18,25 @@ class Loaded:
     findings: list[Finding] = field(default_factory=list)
     broken: set[str] = field(default_factory=set)
     """The suffixes of files that were refused. What cites one is not blamed as well."""
+    by_path: dict[str, Manifest] = field(default_factory=dict)
+    """Every file that was read, second copies of a digest too."""
 
 
-def load_manifests(tree: Tree, files: Iterable[TreeFile]) -> Loaded:
+def load_manifests(tree: Tree, files: Iterable[TreeFile], known: Mapping[str, Manifest] | None = None) -> Loaded:
+    """`known` holds, by path, what need not be read again."""
     loaded = Loaded()
     for file in sorted(files, key=lambda file: file.path):
         slot = layout.slot_of(file.path)
         try:
             if slot is None or not file.regular:
                 raise RefusedError(stray(file))
-            manifest = _load(tree, file.path, slot)
+            manifest = (known and known.get(file.path)) or _load(tree, file.path, slot)
         except RefusedError as refusal:
             loaded.findings += refusal.findings
             if slot and slot.suffix:
                 loaded.broken.add(slot.suffix)
             continue
+        loaded.by_path[file.path] = manifest
         # The smallest path supplies the metadata.
         if (first := loaded.manifests.setdefault(manifest.digest, manifest)) is not manifest:
             message = f"The same {manifest.noun} is stored in {first.origin.path}, whose metadata is used."
@@ -47,7 +51,7 @@ def read_stored_bytes(tree: Tree, path: str) -> bytes:
 def stray(file: TreeFile) -> Finding:
     if not file.regular:
         hint = "Store the file itself."
-        return Place(file.path).error("not-a-file", "Symbolic links and special files are not allowed here.", hint)
+        return Place(file.path).error("not-a-file", "Links, submodules and special files are not allowed here.", hint)
     hint = "Move it out of registry/, and `kernelindex add` it if it is a manifest. Paths use only a-z 0-9 . _ -"
     return Place(file.path).error("stray-file", "The registry's layout has no place for this file.", hint)
 

@@ -1,35 +1,5 @@
-"""Figures as people read them."""
+"""The released home of what `kernelindex.model.figures` holds."""
 
-from kernelindex.model.index import Counts, Metric
+from kernelindex.model.figures import clipped, counted, figure, size_of, speedup
 
-_TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns"))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def size_of(counts: Counts) -> str:
-    runs, groups = counted(counts.runs, "run"), counted(counts.groups, "group")
-    return f"{runs} in {groups} of {counted(counts.operations, 'operation')}"
-
-
-def figure(value: float | None, metric: Metric | None) -> str:
-    if value is None or metric is None:
-        return "-"
-    if metric.unit != "ns":
-        return f"{value:,.0f} {metric.unit}" if abs(value) >= 1000 else f"{value:.4g} {metric.unit}"
-    scale, unit = next((step for step in _TIME_SCALES if value >= step[0]), _TIME_SCALES[-1])
-    return f"{value / scale:.4g} {unit}"
-
-
-def speedup(ratio: float | None) -> str:
-    return "-" if ratio is None else f"{ratio:.2f}×"
-
-
-def clipped(text: str, width: int) -> str:
-    """Cut between words where there are any, so that `dim=393216` never reads as `dim=393`."""
-    if len(text) <= width:
-        return text
-    whole_words = text[: width - 1].rpartition(" ")[0]
-    return f"{whole_words} …" if whole_words else f"{text[: width - 1]}…"
+__all__ = ["clipped", "counted", "figure", "size_of", "speedup"]

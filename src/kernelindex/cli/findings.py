@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from kernelindex.cli.figures import counted
 from kernelindex.cli.terminal import say
+from kernelindex.model.figures import counted
 from kernelindex.model.findings import Finding
 
 _WARNINGS_PER_CODE = 3

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelindex.cli.figures import clipped, counted, figure, size_of, speedup
 from kernelindex.cli.findings import show_findings, tally
 from kernelindex.cli.terminal import say, table
 from kernelindex.manifest.kinds import KINDS
+from kernelindex.model.figures import clipped, counted, figure, size_of, speedup
 from kernelindex.model.findings import has_errors
 from kernelindex.model.index import Group
 

@@ -1,10 +1,11 @@
 """Rules for what is new to the registry. They never apply to what is already in."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.instants import SECONDS_PER_DAY, epoch_seconds, instant_of
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Violation
@@ -16,6 +17,18 @@ from kernelindex.policy.references import REMOVED
 
 _ERRORS_WHEN_NEW = (SAMPLES_DISAGREE, REMOVED)
 _SUSPICIOUS_LEAD = 10
+
+
+def is_of_new(fault: Fault, new: Container[str], new_artifacts: Container[str]) -> bool:
+    """Whether the fault is of a new manifest, or of one whose file has only now arrived."""
+    return fault.manifest.digest in new or any(cited.digest in new_artifacts for cited in citations(fault.manifest))
+
+
+def further_faults(partition: Partition, new: Mapping[str, Manifest], now: datetime) -> Iterator[Fault]:
+    """Those that `check_partition` does not look for."""
+    for manifest in new.values():
+        yield from observed_in_future(manifest, now)
+    yield from suspicious_leads(partition, new)
 
 
 def as_new(fault: Fault) -> Fault:

@@ -1,8 +1,8 @@
-"""All use of Git. GitPython only runs commands: its object API is stale in hooks and fails on newer formats."""
+"""Asking Git. GitPython only runs commands: its object API is stale in hooks and fails on newer formats."""
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -42,37 +42,59 @@ class Repository:
         return Repository(folder) if inside else None
 
     def create(self) -> None:
-        self._run("init", "--quiet", "--initial-branch=main")
+        self.run("init", "--quiet", "--initial-branch=main")
 
     def commit(self, revision: str = "HEAD") -> Commit | None:
         """None where the revision names no commit, as HEAD does before the first."""
-        found = self._run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", allow=1)
+        found = self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}", allow=1)
         return self.last_change(found.decode().strip()) if found else None
 
     def last_change(self, commit: str, *paths: str) -> Commit | None:
         """The newest commit, up to the given one, that touches the paths."""
-        words = self._run("log", "-1", "--format=%H %ct", commit, "--", *paths).decode().split()
+        words = self.run("log", "-1", "--format=%H %ct", commit, "--", *paths).decode().split()
         return Commit(words[0], _time(words[1])) if words else None
 
+    def top(self) -> Path:
+        """The top of the work tree."""
+        return (self.folder / self.text("rev-parse", "--show-cdup")).resolve()
+
+    def prefix(self) -> str:
+        """This folder's path from the top, with a final slash; empty at the top."""
+        return self.text("rev-parse", "--show-prefix")
+
+    def git_path(self, name: str) -> Path:
+        """Where Git keeps a file of this work tree, such as its index."""
+        return (self.folder / self.text("rev-parse", "--git-path", name)).resolve()
+
+    def setting(self, name: str, *flags: str) -> str:
+        return self.text("config", *flags, "--get", name, allow=1)
+
+    def current_branch(self) -> str | None:
+        return self.text("symbolic-ref", "--quiet", "HEAD", allow=1).removeprefix("refs/heads/") or None
+
+    def merge_base(self, commit: str, *others: str) -> str | None:
+        """With several others, the base of `commit` and their merge."""
+        return self.text("merge-base", commit, *others, allow=1) or None
+
     def is_shallow(self) -> bool:
-        return self._run("rev-parse", "--is-shallow-repository").strip() == b"true"
+        return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
 
     def changed_files(self, *paths: str) -> list[str]:
         """What differs from HEAD, staged or not, and what is untracked, ignored or not."""
         flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
-        return [entry[3:] for entry in _fields(self._run("status", *flags, "--", *paths))]
+        return [entry[3:] for entry in _fields(self.run("status", *flags, "--", *paths))]
 
     def blobs(self, commit: str, *paths: str) -> dict[str, str]:
         """The id of each file at a commit, by path."""
-        entries = (entry.split("\t", 1) for entry in _fields(self._run("ls-tree", "-r", "-z", commit, "--", *paths)))
+        entries = (entry.split("\t", 1) for entry in _fields(self.run("ls-tree", "-r", "-z", commit, "--", *paths)))
         return {path: about.split()[2] for about, path in entries if about.startswith("100")}
 
     def read_blobs(self, ids: Iterable[str], limit: int) -> dict[str, bytes | None]:
         """The bytes of each blob as committed, with no line-ending conversion; None for one above the limit."""
-        listing = self._run("cat-file", "--batch-check", lines=ids).decode().splitlines()
+        listing = self.run("cat-file", "--batch-check", lines=ids).decode().splitlines()
         sizes = {line.split()[0]: int(line.split()[2]) for line in listing if " blob " in line}
         wanted = [blob for blob, size in sizes.items() if size <= limit]
-        output = self._run("cat-file", "--batch", lines=wanted)
+        output = self.run("cat-file", "--batch", lines=wanted)
         contents: dict[str, bytes | None] = dict.fromkeys(sizes)
         offset = 0
         for blob in wanted:
@@ -85,7 +107,7 @@ class Repository:
         """Each file added below a path along the first parents, oldest first. A merge adds its branch's files."""
         history = ("--first-parent", "-m", "--reverse", "--no-renames", "--diff-filter=A")
         shape = ("--raw", "--no-abbrev", "--no-color", "--relative", "-z", "--format=%ct")
-        fields = iter(_fields(self._run("log", *history, *shape, commit, "--", path)))
+        fields = iter(_fields(self.run("log", *history, *shape, commit, "--", path)))
         time = _time("0")
         for field in fields:
             if field.lstrip().startswith(":"):
@@ -93,7 +115,12 @@ class Repository:
             else:
                 time = _time(field)
 
-    def _run(self, *arguments: str, lines: Iterable[str] = (), allow: int = 0) -> bytes:
+    def text(self, *arguments: str, allow: int = 0) -> str:
+        return os.fsdecode(self.run(*arguments, allow=allow)).removesuffix("\n")
+
+    def run(
+        self, *arguments: str, lines: Iterable[str] = (), allow: int = 0, env: Mapping[str, str] | None = None
+    ) -> bytes:
         place = Place(str(self.folder))
         try:
             import git  # Slow to import, and the import fails where Git is missing.
@@ -102,11 +129,12 @@ class Repository:
         settings = (part for setting in _SETTINGS for part in ("-c", setting))
         command = ["git", "--no-optional-locks", "--literal-pathspecs", *settings, *arguments]
         with tempfile.TemporaryFile() as standard_input, _without_hook_variables():
-            standard_input.write("".join(f"{line}\n" for line in lines).encode())
+            standard_input.write(os.fsencode("".join(f"{line}\n" for line in lines)))
             standard_input.seek(0)
             status, output, errors = git.Git(self.folder).execute(
                 command,
                 istream=standard_input,
+                env=env,
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
@@ -116,6 +144,11 @@ class Repository:
             message = f"`git {arguments[0]}` failed: {' '.join(errors.split())}"
             raise SetupError(place.error("git-failed", message, "Check that `git status` works in this folder."))
         return bytes(output)
+
+
+def own_environment() -> dict[str, str]:
+    """For a Git process that GitPython does not start."""
+    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
 
 
 def _fields(output: bytes) -> list[str]:

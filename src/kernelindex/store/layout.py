@@ -15,6 +15,7 @@ SIGNERS = "registry/signers.yaml"
 ATTRIBUTES = "registry/.gitattributes"
 OPERATIONS = "registry/operations"
 ARTIFACTS = "registry/artifacts"
+MAX_PATH_LENGTH = 200
 
 FOLDER_OF_KIND = {
     kinds.PROJECT: "projects",
@@ -39,6 +40,7 @@ _PARTITION_FILE = re.compile(
 _PARTITION_FOLDER = re.compile(rf"{_PARTITION}(?:/|\Z)")
 _SOURCE_FILE = re.compile(rf"{REGISTRY}/sources/(?P<slug>[a-z0-9][a-z0-9-]*){_EXTENSION}")
 _ARTIFACT_FILE = re.compile(rf"{ARTIFACTS}/(?P<fan>[0-9a-f]{{2}})/(?P<hex>(?P=fan)[0-9a-f]{{62}})")
+_RESERVED_PART = re.compile(r"\.git|.*\.|(?:con|prn|aux|nul|com[0-9]|lpt[0-9])(?:\..*)?")
 _SUFFIX = re.compile(r"-([0-9a-f]{12})\Z")
 
 
@@ -81,6 +83,16 @@ def source_slug_of(path: str) -> str | None:
 def artifact_digest_of(path: str) -> str | None:
     match = _ARTIFACT_FILE.fullmatch(path)
     return f"sha256:{match['hex']}" if match else None
+
+
+def is_record(path: str) -> bool:
+    """Whether a manifest, an artifact or a source's credit may lie there."""
+    return bool(slot_of(path) or artifact_digest_of(path) or source_slug_of(path))
+
+
+def is_portable(path: str) -> bool:
+    """Whether Git can check the path out on Linux, macOS and Windows alike."""
+    return len(path) <= MAX_PATH_LENGTH and not any(map(_RESERVED_PART.fullmatch, path.split("/")))
 
 
 def source_path(slug: str) -> str:

@@ -11,7 +11,6 @@ from kernelindex.catalog.registry import Registry
 from kernelindex.intake.known_sources import import_hint
 from kernelindex.intake.names import UNKNOWN_DIGEST
 from kernelindex.intake.submission import Submission
-from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.digests import short
 from kernelindex.manifest.kinds import DEPENDENCY_ORDER
 from kernelindex.manifest.manifests import Manifest
@@ -132,15 +131,12 @@ class _Planner:
 
     def _faults(self, partition: Partition, new: dict[str, Manifest]) -> Iterator[Fault]:
         for fault in partition.faults:
-            cites_new_file = any(citation.digest in self.plan.artifacts for citation in citations(fault.manifest))
-            if fault.manifest.digest in new or cites_new_file:
+            if admission.is_of_new(fault, new, self.plan.artifacts):
                 yield _with_import_hint(admission.as_new(fault) if self._now else fault)
             elif _is_error(fault):
                 self.plan.registry_errors.append(fault.finding())
         if self._now:
-            for manifest in new.values():
-                yield from admission.observed_in_future(manifest, self._now)
-            yield from admission.suspicious_leads(partition, new)
+            yield from admission.further_faults(partition, new, self._now)
 
 
 def _is_error(fault: Fault) -> bool:
