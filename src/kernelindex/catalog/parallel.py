@@ -15,11 +15,18 @@ from kernelindex.model.findings import Place, SetupError
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
+# Below this, starting a process costs more than it saves.
+_FILES_PER_WORKER = 250
+
 _work: Callable[[Any], Any]
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def workers_for(files: int) -> int:
+    return min(available_cores(), files // _FILES_PER_WORKER)
 
 
 @contextmanager

@@ -42,6 +42,10 @@ class Registry:
     def partition_files(self, partition: str) -> list[TreeFile]:
         return [file for folder in self._folders.get(partition, ()) for file in self.tree.files(folder)]
 
+    def folders_named(self, name: str) -> list[str]:
+        """The operation folders with this before their suffix."""
+        return self._folders_by_name.get(f"{layout.OPERATIONS}/{name}", [])
+
     def surroundings(self, broken: Iterable[str] = ()) -> Surroundings:
         return Surroundings(
             find=self.find,
@@ -112,6 +116,13 @@ class Registry:
         folders = defaultdict(list)
         for folder in self.tree.folders(layout.OPERATIONS):
             folders[layout.partition_of(folder)].append(folder)
+        return folders
+
+    @cached_property
+    def _folders_by_name(self) -> Mapping[str, list[str]]:
+        folders = defaultdict(list)
+        for folder in self.tree.folders(layout.OPERATIONS):
+            folders[folder.rpartition("-")[0]].append(folder)
         return folders
 
     @cached_property

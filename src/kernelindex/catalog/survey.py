@@ -7,7 +7,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from kernelindex.catalog.files import artifact_findings
-from kernelindex.catalog.parallel import available_cores, results_of
+from kernelindex.catalog.parallel import results_of, workers_for
 from kernelindex.catalog.registry import Registry
 from kernelindex.model.findings import Finding, has_errors, in_order
 from kernelindex.model.index import Counts
@@ -17,9 +17,6 @@ from kernelindex.store import layout
 from kernelindex.store.tree import TreeFile
 
 _T = TypeVar("_T")
-
-# Below this, starting a process costs more than it saves.
-_FILES_PER_WORKER = 250
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ def survey(
     """`visit` is called, in the worker, on each partition that has no error."""
     jobs = _jobs(registry)
     total = sum(map(len, jobs))
-    workers = workers or min(available_cores(), total // _FILES_PER_WORKER)
+    workers = workers or workers_for(total)
     findings, counts, done = list(registry.findings), Counts(), 0
     results: list[_T] = []
     with results_of(partial(_survey_job, registry, visit), jobs, workers) as parts:

@@ -21,14 +21,20 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 _PATH = click.Path(path_type=Path, readable=False)
 
 _root = click.option("--root", type=_PATH, metavar="DIR", help="The folder that holds registry/. Default: the nearest.")
-_format = click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text")
 _dry_run = click.option("--dry-run", is_flag=True, help="Report what would happen, and write nothing.")
+_artifacts = click.option(
+    "--artifact", "artifacts", type=_PATH, multiple=True, help="Store a file that a manifest cites by digest."
+)
 _workers = click.option("--workers", type=click.IntRange(1), help="Processes to use. Default: up to one a core.")
+
+
+def _formats(*more: str) -> Callable[[_Command], _Command]:
+    return click.option("--format", "output_format", type=click.Choice(["text", "json", *more]), default="text")
 
 
 def _import_options(command: _Command) -> _Command:
     strict = click.option("--strict", is_flag=True, help="Fail, and write nothing, if any row is skipped.")
-    return strict(_dry_run(_root(_format(command))))
+    return strict(_dry_run(_root(_formats()(command))))
 
 
 def _as_of(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -52,7 +58,7 @@ def main() -> None:
 @click.argument("folder", metavar="[DIR]", type=_PATH, required=False)
 @click.option("--title", help="The registry's name.")
 @click.option("--root", type=_PATH, metavar="DIR", help="The same as DIR. Default: the current folder.")
-@_format
+@_formats()
 def init_command(folder: Path | None, title: str | None, root: Path | None, output_format: str) -> None:
     """Make a new, empty registry."""
     from kernelindex.workflows.init import init
@@ -80,7 +86,7 @@ def new_command(kind: str, root: Path | None) -> None:
 @main.command("digest")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @_root
-@_format
+@_formats()
 def digest_command(files: tuple[str, ...], root: Path | None, output_format: str) -> None:
     """Print each manifest's digest, kind and name."""
     from kernelindex.workflows.digest import digest_files
@@ -92,7 +98,7 @@ def digest_command(files: tuple[str, ...], root: Path | None, output_format: str
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @_workers
 @_root
-@_format
+@_formats()
 def validate_command(files: tuple[str, ...], workers: int | None, root: Path | None, output_format: str) -> None:
     """Check the whole registry, or only the given files."""
     from kernelindex.workflows.validate import validate_files, validate_registry
@@ -106,12 +112,10 @@ def validate_command(files: tuple[str, ...], workers: int | None, root: Path | N
 
 @main.command("add")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@click.option(
-    "--artifact", "artifacts", type=_PATH, multiple=True, help="Store a file that a manifest cites by digest."
-)
+@_artifacts
 @_dry_run
 @_root
-@_format
+@_formats()
 def add_command(
     files: tuple[str, ...], artifacts: tuple[Path, ...], dry_run: bool, root: Path | None, output_format: str
 ) -> None:
@@ -169,13 +173,55 @@ def _import(
     report(work, reports.show_import, output_format)
 
 
+@main.command("check")
+@click.option("--staged", is_flag=True, help="Judge Git's index. The base defaults to the remote's default branch.")
+@click.option("--base", metavar="REF", help="Judge the change since the merge base with this branch or commit.")
+@click.option("--head", metavar="REF", help="The commit to judge. Default: HEAD.")
+@click.option("--require-pass", is_flag=True, help="Exit with 1 for the verdict review too, as auto-merge needs.")
+@_workers
+@_root
+@_formats("markdown", "github")
+def check_command(
+    staged: bool,
+    base: str | None,
+    head: str | None,
+    require_pass: bool,
+    workers: int | None,
+    root: Path | None,
+    output_format: str,
+) -> None:
+    """Judge a change: pass, review or fail.
+
+    It reads Git's index or commits, never the working folder. The verdict fail exits with 1.
+    """
+    from kernelindex.cli.check_report import show_check
+    from kernelindex.workflows.check import check_commit, check_staged
+
+    if "" in (base, head):
+        raise click.UsageError("--base and --head cannot be empty.")
+    if not staged and not base:
+        raise click.UsageError("Say what to judge: --staged, or --base REF, such as --base origin/main.")
+    if staged and head:
+        raise click.UsageError("Give --staged or --head, not both.")
+    report(
+        lambda progress: (
+            check_commit(base, head or "HEAD", root, workers, progress)
+            if base and not staged
+            else check_staged(base, root, workers, progress)
+        ),
+        lambda check: show_check(check, output_format),
+        output_format,
+        falls_short=lambda check: require_pass and check.verdict != "pass",
+    )
+
+
 @main.command("build")
 @click.option("--out", type=_PATH, metavar="DIR", help="The folder to replace. Default: site/ in the root.")
 @click.option("--as-of", callback=_as_of, metavar="DATE", help="Judge staleness at this date. Default: the commit's.")
 @click.option("--no-site", is_flag=True, expose_value=False, help="Publish no pages. This version never does.")
 @_workers
 @_root
-@_format
+@_formats()
 def build_command(
     out: Path | None, as_of: datetime | None, workers: int | None, root: Path | None, output_format: str
 ) -> None:

@@ -18,12 +18,12 @@ def show_findings(findings: Sequence[Finding], err: bool = False) -> None:
         warnings = [finding for finding in findings if finding.severity == "warning" and finding.code == code]
         many = total > 2 * _WARNINGS_PER_CODE
         for finding in warnings[:_WARNINGS_PER_CODE] if many else warnings:
-            _show(finding, err)
+            show_finding(finding, err)
         if many:
             say(f"… and {total - _WARNINGS_PER_CODE:,} more [{code}] warnings; --format json lists them all.", err=err)
     for finding in findings:
         if finding.severity == "error":
-            _show(finding, err)
+            show_finding(finding, err)
     if findings:
         say(err=err)
 
@@ -33,7 +33,7 @@ def tally(findings: Sequence[Finding]) -> str:
     return f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"
 
 
-def _show(finding: Finding, err: bool) -> None:
+def show_finding(finding: Finding, err: bool = False) -> None:
     place = f"{finding.path}:{finding.line}:{finding.column}"
     say(f"{place}: {finding.severity}: {finding.message} [{finding.code}]", _COLOURS[finding.severity], err)
     say(f"  hint: {finding.hint}", err=err)

@@ -1,19 +1,19 @@
 """Each command's result as text."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kernelindex.catalog.inventory import by_kind
 from kernelindex.cli.findings import show_findings, tally
 from kernelindex.cli.terminal import say, table
-from kernelindex.manifest.kinds import KINDS
-from kernelindex.model.figures import clipped, counted, figure, size_of, speedup
+from kernelindex.model.figures import clipped, counted, figure, gpu_name, size_of, sizes, speedup
 from kernelindex.model.findings import has_errors
 from kernelindex.model.index import Group
 
 if TYPE_CHECKING:
-    from kernelindex.workflows.add import AddReport, Placement, StoredFile
+    from kernelindex.workflows.add import AddReport, Placement
     from kernelindex.workflows.build import Build
     from kernelindex.workflows.digest import Digests
     from kernelindex.workflows.import_results import ImportReport, Skip
@@ -82,12 +82,11 @@ def show_build(result: "Build") -> None:
 
 
 def _leader_row(group: Group) -> tuple[str, ...]:
-    best, machine = group.runs[0], group.environment
-    sizes = " ".join(f"{axis}={size}" for axis, size in group.workload.axes.items())
+    best = group.runs[0]
     return (
         clipped(group.operation.title, 24),
-        clipped(sizes or group.workload.name, 28),
-        clipped(f"{machine.product.removeprefix('NVIDIA ')} {machine.form_factor or ''}".strip(), 16),
+        clipped(sizes(group.workload), 28),
+        clipped(gpu_name(group.environment), 16),
         clipped(best.implementation.label, 24),
         figure(best.value, group.metric),
         speedup(best.speedup),
@@ -104,13 +103,13 @@ def _show_outcome(result: "AddReport") -> None:
         table(header, map(_placement_row, result.runs), right_aligned=("Value", "Speed-up"))
         say()
     if result.added:
-        say(f"{'Would add' if result.dry_run else 'Added'} {_by_kind(result.added)}.")
+        say(f"{'Would add' if result.dry_run else 'Added'} {by_kind(result.added)}.")
         for file in result.added if len(result.added) <= _MAX_LISTED else ():
             say(f"  {file.path}")
     else:
         say("Nothing to add.")
     if result.present:
-        say(f"Already present: {_by_kind(result.present)}.")
+        say(f"Already present: {by_kind(result.present)}.")
     if len(result.runs) > _MAX_LISTED:
         groups = counted(len({run.key for run in result.runs}), "group")
         first = sum(run.rank == 1 for run in result.runs)
@@ -124,11 +123,6 @@ def _placement_row(run: "Placement") -> tuple[str, ...]:
     rank = f"{run.rank} of {run.ranked_count}" if run.rank else f"none: {', '.join(run.reasons)}"
     value = figure(run.value, run.metric)
     return clipped(run.name, 72), value, speedup(run.speedup), rank, run.key[7:15], run.lead, run.evidence
-
-
-def _by_kind(files: Sequence["StoredFile"]) -> str:
-    nouns = Counter(KINDS[file.kind].noun if file.kind in KINDS else file.kind for file in files)
-    return ", ".join(counted(count, noun) for noun, count in nouns.most_common())
 
 
 def _show_skips(skips: Sequence["Skip"]) -> None:

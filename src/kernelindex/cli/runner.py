@@ -9,7 +9,10 @@ from typing import NoReturn, Protocol, TypeVar
 
 import click
 
+from kernelindex.cli import github
+from kernelindex.cli.blocks import Findings, Heading
 from kernelindex.cli.findings import show_findings, tally
+from kernelindex.cli.markdown import markdown
 from kernelindex.cli.terminal import progress_meter, say
 from kernelindex.model.findings import Finding, Place, RefusedError, SetupError, has_errors
 from kernelindex.model.progress import Progress
@@ -29,13 +32,19 @@ _R = TypeVar("_R", bound=_Result)
 _T = TypeVar("_T")
 
 
-def report(work: Callable[[Progress], _R], show: Callable[[_R], None], output_format: str) -> NoReturn:
+def report(
+    work: Callable[[Progress], _R],
+    show: Callable[[_R], None],
+    output_format: str,
+    falls_short: Callable[[_R], bool] = lambda result: False,
+) -> NoReturn:
+    """`falls_short` fails a result that has no error."""
     result = attempt(work, output_format)
     if output_format == "json":
         _print_json(result)
     else:
         show(result)
-    sys.exit(EXIT_FINDINGS if has_errors(result.findings) else 0)
+    sys.exit(EXIT_FINDINGS if has_errors(result.findings) or falls_short(result) else 0)
 
 
 def attempt(work: Callable[[Progress], _T], output_format: str = "text") -> _T:
@@ -64,11 +73,20 @@ def _fail(refusal: RefusedError, output_format: str) -> NoReturn:
     is_setup = isinstance(refusal, SetupError)
     if output_format == "json":
         _print_json({"findings": refusal.findings})
+    elif output_format == "markdown":
+        click.echo(_refusal_markdown(refusal), nl=False)
     else:
+        if output_format == "github":
+            github.annotate_findings(refusal.findings[: github.MAX_ANNOTATIONS])
+            github.add_to_summary(_refusal_markdown(refusal))
         show_findings(refusal.findings, err=is_setup)
         if not is_setup:
             say(f"Nothing was written: {tally(refusal.findings)}.")
     sys.exit(EXIT_SETUP if is_setup else EXIT_FINDINGS)
+
+
+def _refusal_markdown(refusal: RefusedError) -> str:
+    return markdown([Heading("The command could not run", 1), Findings(refusal.findings[: github.MAX_ANNOTATIONS])])
 
 
 def _print_json(result: object) -> None:

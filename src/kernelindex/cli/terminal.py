@@ -28,13 +28,15 @@ def say(line: str = "", colour: str | None = None, err: bool = False) -> None:
     click.echo(click.style(text, fg=colour) if colour and not os.environ.get("NO_COLOR") else text, err=err)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], right_aligned: Sequence[str] = ()) -> None:
+def table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], right_aligned: Sequence[str] = (), indent: str = ""
+) -> None:
     lines = [header, *([inert(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = zip(header, line, widths, strict=True)
         padded = (cell.rjust(width) if name in right_aligned else cell.ljust(width) for name, cell, width in cells)
-        say("  ".join(padded).rstrip())
+        say(indent + "  ".join(padded).rstrip())
 
 
 class _Meter:

@@ -1,12 +1,27 @@
 """Figures as people read them."""
 
-from kernelindex.model.index import Counts, Metric
+from collections.abc import Sequence
+
+from kernelindex.model.index import Counts, Environment, Metric, Workload
 
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns"))
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 4) -> str:
+    *first, last = [*names[: most - 1], f"{len(names) - most + 1:,} more"] if len(names) > most else names or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def sizes(workload: Workload) -> str:
+    return " ".join(f"{axis}={size}" for axis, size in workload.axes.items()) or workload.name
+
+
+def gpu_name(machine: Environment) -> str:
+    return f"{machine.product.removeprefix('NVIDIA ')} {machine.form_factor or ''}".strip()
 
 
 def size_of(counts: Counts) -> str:

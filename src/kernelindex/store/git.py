@@ -80,7 +80,7 @@ class Repository:
         return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
 
     def changed_files(self, *paths: str) -> list[str]:
-        """What differs from HEAD, staged or not, and what is untracked, ignored or not."""
+        """What differs from HEAD, staged or not, and what is untracked, ignored or not. By path from the top."""
         flags = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
         return [entry[3:] for entry in _fields(self.run("status", *flags, "--", *paths))]
 

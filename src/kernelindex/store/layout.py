@@ -15,6 +15,8 @@ SIGNERS = "registry/signers.yaml"
 ATTRIBUTES = "registry/.gitattributes"
 OPERATIONS = "registry/operations"
 ARTIFACTS = "registry/artifacts"
+OWN_FILES = (SETTINGS, SIGNERS, ATTRIBUTES)
+EXTENSIONS = ("yaml", "yml", "json")
 MAX_PATH_LENGTH = 200
 
 FOLDER_OF_KIND = {
@@ -30,7 +32,7 @@ FOLDER_OF_KIND = {
 }
 
 _PART = r"[a-z0-9._-]+"
-_EXTENSION = r"\.(?:yaml|yml|json)"
+_EXTENSION = rf"\.(?:{'|'.join(EXTENSIONS)})"
 _FILE = rf"(?:{_PART}/)*(?P<stem>{_PART}){_EXTENSION}"
 _PARTITION = rf"{OPERATIONS}/[a-z0-9._-]*-(?P<partition>[0-9a-f]{{12}})"
 _SHARED_FILE = re.compile(rf"{REGISTRY}/(?P<folder>projects|protocols|environments)/{_FILE}")

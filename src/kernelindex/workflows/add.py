@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kernelindex.catalog.groups import Occasion, ranked_groups
+from kernelindex.catalog.inventory import StoredFile
 from kernelindex.catalog.registry import Registry
 from kernelindex.intake.submission import InputFile, Submission, add_artifacts, read_submission
 from kernelindex.manifest.instants import instant_of
@@ -20,15 +21,6 @@ from kernelindex.model.progress import Progress, no_progress
 from kernelindex.store import layout, transaction
 from kernelindex.store.tree import FolderTree, find_root
 from kernelindex.workflows.plan import Plan, Touched, make_plan
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    kind: str
-    """A manifest's kind, `artifact` or `source`."""
-    name: str
-    digest: str | None
-    path: str
 
 
 @dataclass(frozen=True)

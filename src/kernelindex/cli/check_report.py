@@ -1,0 +1,106 @@
+"""The gate's report: the verdict, and what is wrong or worth a second look. One screen, for a change of any size."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from posixpath import normpath
+from typing import TypeVar
+
+import click
+
+from kernelindex.catalog.inventory import by_kind
+from kernelindex.cli import github
+from kernelindex.cli.blocks import Block, Bullets, Findings, Heading, Paragraph, height, show_blocks
+from kernelindex.cli.check_rankings import rankings
+from kernelindex.cli.markdown import markdown
+from kernelindex.gate.report import Check, Concern
+from kernelindex.model.figures import counted, listed
+from kernelindex.model.findings import Finding, Place
+
+_Coded = TypeVar("_Coded", Finding, Concern)
+
+SCREEN_LINES = 50
+_MAX_ERRORS = 15
+_MAX_CONCERNS = 8
+_MAX_WARNINGS = 4
+_VERDICTS = {
+    "pass": ("green", "It only adds valid records."),
+    "review": ("yellow", "It is valid, and a maintainer should look."),
+    "fail": ("red", "It cannot be merged."),
+}
+
+
+def show_check(check: Check, output_format: str) -> None:
+    blocks = outline(check)
+    if output_format == "markdown":
+        click.echo(markdown(blocks), nl=False)
+        return
+    show_blocks(blocks)
+    if output_format == "github":
+        _tell_github(check, blocks)
+
+
+def outline(check: Check) -> list[Block]:
+    colour, meaning = _VERDICTS[check.verdict]
+    blocks: list[Block] = [Heading(f"Verdict: {check.verdict}", 1, colour), Paragraph(_extent(check, meaning))]
+    if errors := _of_severity(check, "error"):
+        # Ranks that leave out the refused runs would mislead.
+        shown = _sample(errors, _MAX_ERRORS)
+        return [*blocks, Heading(counted(len(errors), "error")), Findings(shown), *_rest(errors, shown)]
+    blocks += _second_look(check.concerns, _of_severity(check, "warning"))
+    return [*blocks, *rankings(check.operations, SCREEN_LINES - height(blocks))]
+
+
+def _extent(check: Check, meaning: str) -> str:
+    change = f"commit {check.head[:12]}" if check.head else "what is staged"
+    base = check.base_name
+    if check.base and not check.base.startswith(base):
+        base += f" at {check.base[:12]}"
+    if not check.changed_files and check.verdict == "pass":
+        return f"Against {base}, {change} changes nothing.{' For uncommitted work, use --staged.' * bool(check.head)}"
+    does = f"adds {by_kind(check.added)}" if check.added else f"changes {counted(check.changed_files, 'file')}"
+    whole = " The whole registry was checked." * check.validated_whole
+    return f"Against {base}, {change} {does}. {meaning}{whole}"
+
+
+def _second_look(concerns: Sequence[Concern], warnings: Sequence[Finding]) -> Iterator[Block]:
+    if concerns or warnings:
+        yield Heading("Look twice")
+    shown_concerns, shown_warnings = _sample(concerns, _MAX_CONCERNS), _sample(warnings, _MAX_WARNINGS)
+    if concerns:
+        yield Bullets([f"{concern.message} [{concern.code}]" for concern in shown_concerns])
+    if warnings:
+        yield Findings(shown_warnings)
+    yield from _rest([*concerns, *warnings], [*shown_concerns, *shown_warnings])
+
+
+def _of_severity(check: Check, severity: str) -> list[Finding]:
+    return [finding for finding in check.findings if finding.severity == severity]
+
+
+def _sample(items: Sequence[_Coded], most: int) -> list[_Coded]:
+    """One of each code before a second of any, so that 500 of one kind hide no other."""
+    by_code: dict[str, list[int]] = defaultdict(list)
+    for position, item in enumerate(items):
+        by_code[item.code].append(position)
+    in_turn = (position for position in chain(*zip_longest(*by_code.values())) if position is not None)
+    return [items[position] for position in sorted(islice(in_turn, most))]
+
+
+def _rest(items: Iterable[Finding | Concern], shown: Sequence[Finding | Concern]) -> Iterator[Block]:
+    hidden: dict[str, int] = defaultdict(int)
+    for item in items:
+        if item not in shown:
+            hidden[item.code] += 1
+    if hidden:
+        counts = listed([f"{count:,} [{code}]" for code, count in hidden.items()], most=20)
+        yield Paragraph(f"Not shown: {counts}. `--format json` lists them all.")
+
+
+def _tell_github(check: Check, blocks: Sequence[Block]) -> None:
+    for severity in ("error", "warning"):
+        github.annotate_findings(_sample(_of_severity(check, severity), github.MAX_ANNOTATIONS), check.prefix)
+    for concern in _sample(check.concerns, github.MAX_ANNOTATIONS) if check.verdict == "review" else ():
+        github.annotate("notice", Place(normpath(check.prefix + concern.path)), concern.code, concern.message)
+    github.add_to_summary(markdown(blocks))
+    github.set_output("verdict", check.verdict)

@@ -1,0 +1,48 @@
+"""Speaking to GitHub Actions: annotations, the job summary and step outputs. None of them needs a write token."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from kernelindex.cli.terminal import inert
+from kernelindex.model.figures import clipped
+from kernelindex.model.findings import Finding, Place
+
+# GitHub shows this many of each level for a step, and cuts a message at 4,096 characters.
+MAX_ANNOTATIONS = 10
+_MAX_PART_LENGTH = 600
+
+
+def annotate(level: str, place: Place, title: str, *lines: str) -> None:
+    """The place's path is from the top of the repository."""
+    properties = {"file": place.path, "line": place.line, "col": place.column, "title": title}
+    written = (
+        f"{name}={_data(str(value)).replace(':', '%3A').replace(',', '%2C')}" for name, value in properties.items()
+    )
+    click.echo(f"::{level} {','.join(written)}::{'%0A'.join(map(_data, lines))}")
+
+
+def annotate_findings(findings: Iterable[Finding], prefix: str = "") -> None:
+    for finding in findings:
+        place = Place(prefix + finding.path, finding.line, finding.column)
+        annotate(finding.severity, place, finding.code, finding.message, finding.hint)
+
+
+def add_to_summary(markdown: str) -> None:
+    _append("GITHUB_STEP_SUMMARY", markdown)
+
+
+def set_output(name: str, value: str) -> None:
+    _append("GITHUB_OUTPUT", f"{name}={inert(value)}\n")
+
+
+def _append(variable: str, text: str) -> None:
+    if path := os.environ.get(variable):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(text)
+
+
+def _data(text: str) -> str:
+    return clipped(inert(text), _MAX_PART_LENGTH).replace("%", "%25")  # `inert` has left no line end to escape.

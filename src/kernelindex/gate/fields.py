@@ -1,0 +1,43 @@
+"""The fields in which two documents differ."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kernelindex.gate.report import Difference
+from kernelindex.manifest.hints import field_name
+from kernelindex.model.findings import Pointer
+
+_MAX_VALUE_WIDTH = 40
+
+
+def leaves(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
+    """A list of plain values, such as a shape, is one leaf."""
+    if value and isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*pointer, key))
+    elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        for number, item in enumerate(value):
+            yield from leaves(item, (*pointer, number))
+    else:
+        yield pointer, value
+
+
+def differences(value: Any, published: Any, *pointer: str) -> list[Difference]:
+    ours, theirs = dict(leaves(value, pointer)), dict(leaves(published, pointer))
+    found = [field for field in ours | theirs if repr(ours.get(field)) != repr(theirs.get(field))]
+    # An empty mapping changes a digest, but beside the other side's fields it says nothing more.
+    parents = {field[:length] for field in found for length in range(len(field))}
+    return [
+        Difference(field_name(field), ours.get(field), theirs.get(field)) for field in found if field not in parents
+    ]
+
+
+def described(found: Sequence[Difference], most: int = 3) -> str:
+    parts = [f"{d.field} is {_written(d.value)}, not {_written(d.published)}" for d in found[:most]]
+    return "; ".join([*parts, f"and {len(found) - most:,} more"] if len(found) > most else parts)
+
+
+def _written(value: Any) -> str:
+    text = "unstated" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _MAX_VALUE_WIDTH else f"{text[: _MAX_VALUE_WIDTH - 1]}…"

@@ -1,0 +1,102 @@
+"""How a change moves one partition's groups. Both sides are ranked as a build ranks them."""
+
+import math
+from collections.abc import Iterator
+
+from kernelindex.catalog.groups import Occasion, ranked_groups
+from kernelindex.gate.near_misses import PublishedGroups
+from kernelindex.gate.report import Entrant, GroupChange, NearMiss, RunChange, Standing
+from kernelindex.model.index import Group, Run
+from kernelindex.policy.partition import Partition
+from kernelindex.policy.ranking import times_better
+
+
+def group_changes(before: Partition, after: Partition, occasion: Occasion) -> Iterator[tuple[str, GroupChange]]:
+    """Each with its operation's digest."""
+    old, new = ({group.key: group for group in ranked_groups(side, occasion)} for side in (before, after))
+    published = PublishedGroups(before.runs)
+    members = {run.key: run for run in after.runs}
+    for key, group in (old | new).items():
+        if old.get(key) != new.get(key):
+            near = () if key in old else published.nearest(members[key])
+            change = _group_change(group, old.get(key), new.get(key), near)
+            if change.runs or change.records_rewritten or _outcome(old.get(key)) != _outcome(new.get(key)):
+                yield group.operation.digest, change
+
+
+def _outcome(group: Group | None) -> object:
+    return group and (group.profile, group.lead, group.best, group.baseline, len(group.runs))
+
+
+def _group_change(group: Group, old: Group | None, new: Group | None, near: tuple[NearMiss, ...]) -> GroupChange:
+    before, after = (_standing(side) if side else None for side in (old, new))
+    earlier = {run.digest: run for run in old.runs} if old else {}
+    leader_changed = old is not None and old.best != (new and new.best)
+    return GroupChange(
+        key=group.key,
+        workload=group.workload,
+        protocol=group.protocol,
+        environment=group.environment,
+        metric=group.metric,
+        before=before,
+        after=after,
+        leader_changed=leader_changed,
+        gain=_ratio(after.best, before.best, group) if leader_changed and before and after else None,
+        records_rewritten=old is not None and old.records != (new.records if new else ())[: len(old.records)],
+        runs=tuple(
+            _run_change(run, earlier.get(run.digest))
+            for run in (new.runs if new else ())
+            if _place(run) != _place(earlier.get(run.digest))
+        ),
+        nearly_joined=near,
+    )
+
+
+def _place(run: Run | None) -> object:
+    return run and (run.rank, run.reasons, run.evidence)
+
+
+def _standing(group: Group) -> Standing:
+    ranked = {run.digest: run for run in group.runs if run.rank}
+    best = ranked.get(group.best or "")
+    sign = -1 if group.metric and group.metric.better == "higher" else 1
+    others = (run for run in ranked.values() if best and run.implementation.digest != best.implementation.digest)
+    rival = _entrant(min(others, key=lambda run: (sign * (run.value or 0), run.digest), default=None))
+    return Standing(
+        profile=group.profile,
+        lead=group.lead,
+        best=_entrant(best),
+        rival=rival,
+        margin=_ratio(_entrant(best), rival, group),
+        baseline=_entrant(ranked.get(group.baseline or "")),
+        run_count=len(group.runs),
+    )
+
+
+def _entrant(run: Run | None) -> Entrant | None:
+    return Entrant(run.digest, run.implementation.label, run.value, run.interval) if run and run.value else None
+
+
+def _ratio(run: Entrant | None, other: Entrant | None, group: Group) -> float | None:
+    if not (run and other and group.metric and group.metric.better):
+        return None
+    ratio = times_better(run.value, other.value, group.metric.better)
+    return ratio if math.isfinite(ratio) else None
+
+
+def _run_change(run: Run, earlier: Run | None) -> RunChange:
+    return RunChange(
+        digest=run.digest,
+        name=run.name,
+        label=run.implementation.label,
+        is_new=earlier is None,
+        value=run.value,
+        speedup=run.speedup,
+        rank_before=earlier.rank if earlier else None,
+        rank=run.rank,
+        reasons=run.reasons,
+        evidence_before=earlier.evidence if earlier else None,
+        evidence=run.evidence,
+        correctness_checked=run.correctness_checked,
+        caveat=run.caveat,
+    )

@@ -1,0 +1,151 @@
+"""Judges one partition that a change touches. The shared folders count as one more."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from kernelindex.catalog.files import Loaded, load_manifests
+from kernelindex.catalog.groups import Occasion
+from kernelindex.catalog.inventory import StoredFile
+from kernelindex.catalog.registry import Registry
+from kernelindex.catalog.summaries import named
+from kernelindex.gate import concerns
+from kernelindex.gate.moves import group_changes
+from kernelindex.gate.near_misses import namesakes
+from kernelindex.gate.report import Concern, GroupChange, OperationChange
+from kernelindex.manifest.artifacts import citations
+from kernelindex.manifest.digests import short
+from kernelindex.manifest.instants import instant_of
+from kernelindex.manifest.kinds import OPERATION, RUN
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Finding, Place
+from kernelindex.model.index import Named
+from kernelindex.policy import admission
+from kernelindex.policy.partition import Partition, check_partition
+from kernelindex.policy.references import operation_of
+from kernelindex.store.git_tree import FileChange
+
+SHARED = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    """The two registries. The head is judged by the base's policy and list of removals."""
+
+    base: Registry
+    head: Registry
+    new_artifacts: frozenset[str]
+    now: datetime
+
+
+@dataclass(frozen=True)
+class Touch:
+    partition: str
+    changes: Sequence[FileChange]
+    """Of its manifest files."""
+
+
+@dataclass(frozen=True)
+class Judgement:
+    findings: list[Finding]
+    concerns: list[Concern]
+    added: list[StoredFile]
+    cited_artifacts: set[str]
+    """By new manifests."""
+    operations: list[OperationChange]
+
+
+@dataclass(frozen=True)
+class _Side:
+    loaded: Loaded
+    partition: Partition
+
+
+def judge_partition(case: Case, touch: Touch) -> Judgement:
+    old_files, new_files = _load(case, touch)
+    before, after = _judged(case, case.base, old_files), _judged(case, case.head, new_files)
+    new = {digest: manifest for digest, manifest in new_files.manifests.items() if digest not in old_files.manifests}
+    removed = case.base.settings.removed
+    found = [c for change in touch.changes for c in concerns.of_manifest_file(change, old_files, new_files, removed)]
+    found += (
+        concern for manifest in new.values() for concern in concerns.of_new_manifest(manifest, new_files.manifests)
+    )
+    operations = list(_operation_changes(case, before, after, new))
+    known = old_files.manifests | new_files.manifests
+    for change in operations:
+        operation = known[change.operation.digest]
+        for group in change.groups:
+            cause = next((known[run.digest] for run in group.runs if run.is_new), operation)
+            found += concerns.of_group(group, operation, cause.origin.path)
+    return Judgement(
+        findings=[*_findings(case, before, after, new), *_gone(case, old_files, new_files)],
+        concerns=found,
+        added=list(map(_stored, new.values())),
+        cited_artifacts={cited.digest for manifest in new.values() for cited in citations(manifest)},
+        operations=operations,
+    )
+
+
+def _load(case: Case, touch: Touch) -> tuple[Loaded, Loaded]:
+    if touch.partition == SHARED:
+        return case.base.shared, case.head.shared
+    before = load_manifests(case.base.tree, case.base.partition_files(touch.partition))
+    changed = {change.path for change in touch.changes}
+    unchanged = {path: manifest for path, manifest in before.by_path.items() if path not in changed}
+    return before, load_manifests(case.head.tree, case.head.partition_files(touch.partition), unchanged)
+
+
+def _judged(case: Case, registry: Registry, loaded: Loaded) -> _Side:
+    around = replace(registry.surroundings(loaded.broken), removed=case.base.settings.removed)
+    return _Side(loaded, check_partition(list(loaded.manifests.values()), around))
+
+
+def _findings(case: Case, before: _Side, after: _Side, new: dict[str, Manifest]) -> Iterator[Finding]:
+    """Every error, and the warnings that the change brings."""
+    old_findings = set(before.loaded.findings)
+    yield from (f for f in after.loaded.findings if f.severity == "error" or f not in old_findings)
+    yield from case.head.misplaced(after.loaded)
+    old_faults = {(fault.manifest.digest, fault.violation) for fault in before.partition.faults}
+    for fault in after.partition.faults:
+        if fault.violation.severity == "error" or (fault.manifest.digest, fault.violation) not in old_faults:
+            yield (admission.as_new(fault) if admission.is_of_new(fault, new, case.new_artifacts) else fault).finding()
+    yield from (fault.finding() for fault in admission.further_faults(after.partition, new, case.now))
+
+
+def _gone(case: Case, before: Loaded, after: Loaded) -> Iterator[Finding]:
+    for digest, manifest in before.manifests.items():
+        excused = digest in case.base.settings.removed or short(digest) in after.broken  # That has its own error.
+        if digest not in after.manifests and not excused and not case.head.find(digest):
+            remedy = "retract or supersede the run" if manifest.kind == RUN else "add a new one beside it"
+            yield gone(manifest.origin.path, f"{manifest.noun} {manifest.name}", digest, remedy, case.head)
+
+
+def gone(path: str, what: str, digest: str, remedy: str, head: Registry) -> Finding:
+    hint = f"Records are never deleted or edited. Restore the file, and {remedy} instead."
+    if digest in head.settings.removed:
+        hint = "A takedown is two changes: first merge its entry under `removed`, and then delete the file."
+    return Place(path).error("record-gone", f"The published {what} ({short(digest)}) is gone.", hint)
+
+
+def _operation_changes(case: Case, before: _Side, after: _Side, new: dict[str, Manifest]) -> Iterator[OperationChange]:
+    occasion = Occasion(case.base.settings.policy, instant_of(case.now), lambda run: None)
+    groups: dict[str, list[GroupChange]] = defaultdict(list)
+    for digest, group in group_changes(before.partition, after.partition, occasion):
+        groups[digest].append(group)
+    added: dict[str | None, list[StoredFile]] = defaultdict(list)
+    for manifest in new.values():
+        added[operation_of(manifest, after.loaded.manifests.get)].append(_stored(manifest))
+    for digest, operation in (before.loaded.manifests | after.loaded.manifests).items():
+        if operation.kind == OPERATION and (digest in groups or digest in added):
+            yield OperationChange(
+                operation=Named(*named(operation)),
+                is_new=digest in new,
+                added=tuple(added[digest]),
+                groups=tuple(groups[digest]),
+                namesakes=namesakes(operation, case.base) if digest in new else (),
+            )
+
+
+def _stored(manifest: Manifest) -> StoredFile:
+    return StoredFile(manifest.kind, manifest.name, manifest.digest, manifest.origin.path)

@@ -1,0 +1,133 @@
+"""What the gate finds: `check --format json`, field for field."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from kernelindex.catalog.inventory import StoredFile
+from kernelindex.model.findings import Finding
+from kernelindex.model.index import Environment, Evidence, Interval, Lead, Metric, Named, Profile, Protocol, Workload
+
+Verdict = Literal["pass", "review", "fail"]
+
+
+@dataclass(frozen=True)
+class Concern:
+    """Something valid that a maintainer should look at."""
+
+    code: str
+    path: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A value is None where it is not stated."""
+
+    field: str
+    value: Any
+    published: Any
+
+
+@dataclass(frozen=True)
+class NearMiss:
+    """A published group or operation that something new differs from."""
+
+    digest: str
+    """A group's key, or an operation's digest."""
+    differences: tuple[Difference, ...]
+    instead: tuple[Named, ...]
+    """The manifests to cite in order to join it."""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    digest: str
+    label: str
+    value: float
+    interval: Interval | None
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A group on one side of the change."""
+
+    profile: Profile
+    lead: Lead
+    best: Entrant | None
+    rival: Entrant | None
+    """The best run of another implementation, against which the lead is judged."""
+    margin: float | None
+    """How many times better than the rival the best run is."""
+    baseline: Entrant | None
+    run_count: int
+
+
+@dataclass(frozen=True)
+class RunChange:
+    digest: str
+    name: str
+    label: str
+    is_new: bool
+    value: float | None
+    speedup: float | None
+    rank_before: int | None
+    rank: int | None
+    reasons: tuple[str, ...]
+    evidence_before: Evidence | None
+    evidence: Evidence
+    correctness_checked: bool
+    caveat: str | None
+
+
+@dataclass(frozen=True)
+class GroupChange:
+    key: str
+    workload: Workload
+    protocol: Protocol
+    environment: Environment
+    metric: Metric | None
+    before: Standing | None
+    """None for a new group."""
+    after: Standing | None
+    """None for one that leaves the index."""
+    leader_changed: bool
+    gain: float | None
+    """How many times better a new leader is than the one before."""
+    records_rewritten: bool
+    runs: tuple[RunChange, ...]
+    """Those that are new, or whose rank or evidence moves."""
+    nearly_joined: tuple[NearMiss, ...]
+
+
+@dataclass(frozen=True)
+class OperationChange:
+    operation: Named
+    is_new: bool
+    added: tuple[StoredFile, ...]
+    groups: tuple[GroupChange, ...]
+    namesakes: tuple[NearMiss, ...]
+    """For a new operation, the published ones of the same name."""
+
+
+@dataclass(frozen=True)
+class Sides:
+    """What was compared with what."""
+
+    base: str | None
+    """None before a first commit."""
+    base_name: str
+    head: str | None
+    """None for what is staged."""
+    prefix: str
+    """The root's path from the top of the repository. Paths in the report are relative to the root."""
+
+
+@dataclass(frozen=True)
+class Check(Sides):
+    verdict: Verdict
+    findings: tuple[Finding, ...]
+    concerns: tuple[Concern, ...]
+    changed_files: int
+    validated_whole: bool
+    added: tuple[StoredFile, ...]
+    operations: tuple[OperationChange, ...]

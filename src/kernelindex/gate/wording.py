@@ -1,0 +1,60 @@
+"""A group's change, in sentences."""
+
+from kernelindex.gate.fields import described
+from kernelindex.gate.report import Entrant, GroupChange, NearMiss, Standing
+from kernelindex.model.figures import clipped, figure, gpu_name, listed, sizes
+from kernelindex.model.index import Metric
+
+LABEL_WIDTH = 40
+
+
+def short_key(digest: str) -> str:
+    return digest[7:15]
+
+
+def group_name(group: GroupChange) -> str:
+    return f"{clipped(sizes(group.workload), 48)} on {clipped(gpu_name(group.environment), 32)}"
+
+
+def distance(ratio: float | None) -> str:
+    """From one figure to another, given how many times better the first is."""
+    if ratio is None or ratio == 0:
+        return "far from"
+    if ratio == 1:
+        return "level with"
+    times, side = (ratio, "ahead of") if ratio > 1 else (1 / ratio, "behind")
+    return f"{(times - 1) * 100:.2g}% {side}" if times < 1.1 else f"{times:,.2f}× {side}"
+
+
+def leader_sentence(group: GroupChange) -> str:
+    old, new = (side.best if side else None for side in (group.before, group.after))
+    if new is None:
+        return "no run is ranked any more."
+    leader = f"{_entrant(new, group.metric)} takes the lead"
+    if old is None:
+        return f"{leader}; no run was ranked before."
+    return f"{leader}, {distance(group.gain)} the last leader, {_entrant(old, group.metric)}."
+
+
+def lead_sentence(standing: Standing, metric: Metric | None) -> str:
+    best, rival = standing.best, standing.rival
+    if best is None:
+        return "No run is ranked."
+    leader = _entrant(best, metric)
+    if rival is None:
+        return f"{leader} is unopposed."
+    gap = f"{leader} is {distance(standing.margin)} {_entrant(rival, metric)}"
+    if standing.lead == "unknown":
+        without = " and ".join(clipped(run.label, LABEL_WIDTH) for run in (best, rival) if not run.interval)
+        return f"{gap}. Whether that is real is unknown: there is no interval for {without}."
+    return f"{gap}: a clear lead." if standing.lead == "clear" else f"{gap}, which is within noise."
+
+
+def near_miss_sentence(miss: NearMiss) -> str:
+    reason = described(miss.differences) or "the workload is of another kind"
+    cited = listed([manifest.name for manifest in miss.instead])
+    return f"group {short_key(miss.digest)}{f' ({cited})' if cited else ''}: {reason}."
+
+
+def _entrant(run: Entrant, metric: Metric | None) -> str:
+    return f"{clipped(run.label, LABEL_WIDTH)} at {figure(run.value, metric)}"

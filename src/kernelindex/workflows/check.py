@@ -1,0 +1,126 @@
+"""`check`: the gate, on what is staged or on a commit. The working folder is never read."""
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kernelindex.gate.report import Check, Sides
+from kernelindex.gate.verdict import judge
+from kernelindex.model.findings import Finding, Place, SetupError, in_order
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.store import layout
+from kernelindex.store.git import Repository
+from kernelindex.store.git_index import Index
+from kernelindex.store.git_tree import GitTree, Objects
+from kernelindex.store.remotes import default_branch
+
+_FETCH_MORE = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
+
+
+@dataclass(frozen=True)
+class Base:
+    commit: str | None
+    name: str
+    findings: tuple[Finding, ...] = ()
+
+
+def check_staged(
+    base: str | None = None, root: Path | None = None, workers: int | None = None, progress: Progress = no_progress
+) -> Check:
+    """Against the merge base with `base`; by default with the remote's default branch. Raises SetupError."""
+    repository = repository_at(root or Path())
+    tree = Index.in_use(repository).tree()
+    return check_tree(repository, base_of_work(repository, base), tree, None, root is None, workers, progress)
+
+
+def check_commit(
+    base: str,
+    head: str = "HEAD",
+    root: Path | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> Check:
+    """Against the merge base of the two. Raises SetupError."""
+    repository = repository_at(root or Path())
+    commit = _commit(repository, head)
+    return check_tree(
+        repository, _merge_base(repository, base, [commit]), commit, commit, root is None, workers, progress
+    )
+
+
+def repository_at(folder: Path) -> Repository:
+    """Raises SetupError."""
+    if not folder.is_dir():
+        hint = "--root is the folder that holds registry/."
+        raise SetupError(Place(str(folder)).error("no-registry", "There is no such folder.", hint))
+    if repository := Repository.around(folder):
+        return repository
+    hint = "Run this in a clone of the registry. `kernelindex validate` checks a plain folder."
+    raise SetupError(Place(str(folder)).error("no-repository", "This folder is in no Git repository.", hint))
+
+
+def base_of_work(repository: Repository, revision: str | None = None) -> Base:
+    """Where the user's unmerged work began, so that they may still amend it. Raises SetupError."""
+    head = repository.commit()
+    if head is None and revision is None:
+        return Base(None, "an empty repository")
+    # A merge in progress has brought the other side's records, which are not this user's change.
+    merging = repository.git_path("MERGE_HEAD")
+    heads = [_commit(repository, "HEAD"), *(merging.read_text().split() if merging.is_file() else ())]
+    if revision:
+        return _merge_base(repository, revision, heads)
+    branch = default_branch(repository)
+    if branch is None:
+        return Base(heads[0], "HEAD")
+    if commit := repository.merge_base(branch.commit, *heads):
+        return Base(commit, str(branch))
+    message = f"HEAD has no commit in common with {branch}, so all that it holds counts as published."
+    hint = _FETCH_MORE if repository.is_shallow() else "Pass --base with the branch that this work is for."
+    return Base(heads[0], "HEAD", (Place(".").warning("no-merge-base", message, hint),))
+
+
+def check_tree(
+    repository: Repository,
+    base: Base,
+    tree: str,
+    commit: str | None = None,
+    search_upward: bool = False,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> Check:
+    """Raises SetupError."""
+    with closing(Objects(repository.folder)) as objects:
+        trees = objects.tree(base.commit), objects.tree(tree)
+        sides = Sides(base.commit, base.name, commit, _root_prefix(repository, trees, search_upward))
+        check = judge(*trees, sides, datetime.now(UTC), workers, progress)
+    return replace(check, findings=in_order((*check.findings, *base.findings)))
+
+
+def _root_prefix(repository: Repository, trees: tuple[GitTree, GitTree], search_upward: bool) -> str:
+    parts = repository.prefix().split("/")[:-1]
+    prefixes = ["".join(f"{part}/" for part in parts[:length]) for length in range(len(parts), -1, -1)]
+    for prefix in prefixes if search_upward else prefixes[:1]:
+        if any(tree.entry(prefix + layout.SETTINGS) for tree in trees):
+            return prefix
+    message = f"Neither side of the change has a {layout.SETTINGS} in this folder{' or above it' * search_upward}."
+    hint = "--root is the folder that holds registry/. If the registry is new, `git add` it."
+    raise SetupError(Place(str(repository.folder)).error("no-registry", message, hint))
+
+
+def _commit(repository: Repository, revision: str) -> str:
+    if commit := repository.commit(revision):
+        return commit.id
+    hint = "Check the name with `git branch --all`, or `git fetch` it."
+    hint += f" This is a shallow clone. {_FETCH_MORE}" if repository.is_shallow() else ""
+    raise SetupError(Place(".").error("unknown-revision", f"Git knows no commit `{revision}`.", hint))
+
+
+def _merge_base(repository: Repository, revision: str, heads: list[str]) -> Base:
+    # Comparing with the revision itself would show what it has gained since as deleted.
+    if commit := repository.merge_base(_commit(repository, revision), *heads):
+        return Base(commit, revision)
+    shallow = repository.is_shallow()
+    message = f"The change has no commit in common with {revision}{' in this shallow clone' * shallow}."
+    hint = _FETCH_MORE if shallow else "Give the branch that the change was started from."
+    raise SetupError(Place(".").error("no-merge-base", message, hint))
