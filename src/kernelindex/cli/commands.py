@@ -60,7 +60,7 @@ def main() -> None:
 @click.option("--root", type=_PATH, metavar="DIR", help="The same as DIR. Default: the current folder.")
 @_formats()
 def init_command(folder: Path | None, title: str | None, root: Path | None, output_format: str) -> None:
-    """Make a new, empty registry."""
+    """Make a new, empty registry, with its hook and workflows."""
     from kernelindex.workflows.init import init
 
     if folder and root and folder.resolve() != root.resolve():
@@ -147,12 +147,19 @@ def import_kernelindex_command(path: Path, **options: Any) -> None:
 @click.argument("path", metavar="CHECKOUT", type=_PATH)
 @click.option("--only", multiple=True, metavar="PATTERN", help="Part of a problem's name, or wildcards. Repeatable.")
 @click.option("--commit", metavar="REF", help="The commit to read. Default: HEAD.")
+@click.option(
+    "--follow", is_flag=True, help="If timings have changed since --commit, read the commit that last did so."
+)
 @_import_options
-def import_kernelbench_command(path: Path, only: tuple[str, ...], commit: str | None, **options: Any) -> None:
+def import_kernelbench_command(
+    path: Path, only: tuple[str, ...], commit: str | None, follow: bool, **options: Any
+) -> None:
     """The baseline timings in a clone of KernelBench."""
     from kernelindex.importers.kernelbench.importer import import_kernelbench
 
-    _import(lambda progress: import_kernelbench(path, only, commit, progress), path, **options)
+    if follow and not commit:
+        raise click.UsageError("--follow needs --commit.")
+    _import(lambda progress: import_kernelbench(path, only, commit, progress, follow), path, **options)
 
 
 def _import(
@@ -212,6 +219,34 @@ def check_command(
         lambda check: show_check(check, output_format),
         output_format,
         falls_short=lambda check: require_pass and check.verdict != "pass",
+    )
+
+
+@main.command("submit")
+@click.argument("files", metavar="[FILE]...", nargs=-1)
+@click.option("--push", is_flag=True, help="Push the branch, and print the link that opens the pull request.")
+@click.option("--remote", metavar="NAME", help="Where to push. Default: origin.")
+@click.option("--branch", metavar="NAME", help="The branch to make. Default: one named for the records.")
+@click.option("--message", "-m", metavar="TEXT", help="The commit message. Default: a list of the runs.")
+@_artifacts
+@_root
+@_formats("github")
+def submit_command(files: tuple[str, ...], output_format: str, **options: Any) -> None:
+    """Add, check and commit records, on a branch for a pull request.
+
+    Without FILE it takes what `add` or `import` wrote. Your other work is left alone, and a failure puts things back.
+    """
+    from kernelindex.cli.submit_report import show_submitted
+    from kernelindex.workflows.submit import submit
+
+    if options["artifacts"] and not files:
+        raise click.UsageError("--artifact needs the FILE that cites it.")
+    if options["remote"] and not options["push"]:
+        raise click.UsageError("--remote needs --push.")
+    report(
+        lambda progress: submit(files, **options, progress=progress),
+        lambda result: show_submitted(result, output_format),
+        output_format,
     )
 
 

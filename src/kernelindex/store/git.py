@@ -76,6 +76,11 @@ class Repository:
         """With several others, the base of `commit` and their merge."""
         return self.text("merge-base", commit, *others, allow=1) or None
 
+    def paths_changed(self, since: str, until: str) -> set[str]:
+        """By any commit between the two, even if a later one undid it. From the top."""
+        shape = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules=none", "--format=", "-z")
+        return set(_fields(self.run("log", *shape, f"{since}..{until}", "--")))
+
     def is_shallow(self) -> bool:
         return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
 

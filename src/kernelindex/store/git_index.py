@@ -57,13 +57,16 @@ class Index:
         """As they are in the working folder, present or not, and whatever .gitignore says."""
         self._run("update-index", "--add", "--remove", "--stdin", lines=paths)
 
+    def unstage(self, paths: Collection[str]) -> None:
+        self._run("update-index", "--force-remove", "--stdin", lines=paths)
+
     def entries(self, folder: str, paths: Collection[str]) -> list[str]:
         """What `restore` needs in order to put these paths of a folder back."""
         staged = (entry.partition("\t") for entry in self._run("ls-files", "--stage", "-z", "--", folder).split("\0"))
         return [f"{about}\t{path}" for about, _, path in staged if path in paths]
 
     def restore(self, paths: Collection[str], entries: Collection[str]) -> None:
-        self._run("update-index", "--force-remove", "--stdin", lines=paths)
+        self.unstage(paths)
         prefix = self.repository.prefix()
         self._run("update-index", "--index-info", lines=[entry.replace("\t", f"\t{prefix}", 1) for entry in entries])
 

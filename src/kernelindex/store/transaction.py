@@ -6,7 +6,7 @@ of its files, which the next writer moves in.
 """
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -65,6 +65,14 @@ def write_files(root: Path, files: Mapping[str, bytes], progress: Progress = no_
     _discard(root)
 
 
+def delete_files(root: Path, paths: Sequence[str]) -> None:
+    """Take back files that were never published, last first. It takes the lock itself."""
+    with locked(root / layout.REGISTRY, exclusive=True):
+        for path in reversed(paths):
+            (root / path).unlink(missing_ok=True)
+            _prune(root, path)
+
+
 def _pending_paths(root: Path) -> list[str]:
     present = {file.path for file in FolderTree(root / PENDING).files(layout.REGISTRY) if file.regular}
     order = FolderTree(root / PENDING).read("order", 2**31) or b""
@@ -83,9 +91,13 @@ def _move_back(root: Path, moved: list[str]) -> None:
     for path in reversed(moved):
         with suppress(FileNotFoundError, NotADirectoryError):
             (root / path).rename(root / PENDING / path)
-        for folder in Path(path).parents[:-2]:
-            with suppress(OSError):  # Not empty, or never made.
-                (root / folder).rmdir()
+        _prune(root, path)
+
+
+def _prune(root: Path, path: str) -> None:
+    for folder in Path(path).parents[:-2]:
+        with suppress(OSError):  # Not empty, or never made.
+            (root / folder).rmdir()
 
 
 def _discard(root: Path) -> None:

@@ -3,6 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
+from kernelindex.importers.kernelbench.timings import HOSTS, MODES
 from kernelindex.intake.known_sources import KERNELBENCH_REPOSITORY
 from kernelindex.manifest.limits import MIB, SUBMISSION
 from kernelindex.model.findings import Place, RefusedError, SetupError
@@ -17,10 +18,12 @@ _MAX_MODULE_BYTES = MIB
 class Checkout:
     """Raises SetupError for a folder that is no whole clone."""
 
-    def __init__(self, folder: Path, revision: str | None) -> None:
+    def __init__(self, folder: Path, revision: str | None, follow: bool = False) -> None:
         self.folder = folder
         self._repository = Repository(folder)
         self.commit = self._checked_commit(revision)
+        if follow:
+            self.commit = self._latest_timed(self.commit)
         self._blobs = self._repository.blobs(self.commit.id, PROBLEMS, TIMINGS)
         self._timed: dict[str, tuple[Commit | None, dict[str, str]]] = {}
         self.timing_files = sorted(path for path in self._blobs if _is_timing_file(path))
@@ -79,6 +82,13 @@ class Checkout:
             hint = "Commit it, or pass `--commit HEAD` to import what is committed."
             raise self._refusal(f"{path} has uncommitted changes, which would not be imported.", hint)
         return commit
+
+    def _latest_timed(self, given: Commit) -> Commit:
+        """Each commit makes groups of its own, so only new timings are a reason to read another."""
+        supported = [f"{TIMINGS}/{host}/{mode}" for host in HOSTS for mode in MODES]
+        then, now = (self._repository.blobs(commit, *supported) for commit in (given.id, "HEAD"))
+        changed = then != now and self._repository.last_change("HEAD", *supported)
+        return changed or given
 
     def _refusal(self, message: str, hint: str) -> SetupError:
         return SetupError(Place(str(self.folder)).error("bad-checkout", message, hint))

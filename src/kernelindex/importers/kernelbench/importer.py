@@ -31,10 +31,14 @@ class _Entry:
 
 
 def import_kernelbench(
-    folder: Path, only: Sequence[str] = (), commit: str | None = None, progress: Progress = no_progress
+    folder: Path,
+    only: Sequence[str] = (),
+    commit: str | None = None,
+    progress: Progress = no_progress,
+    follow: bool = False,
 ) -> Imported:
     """`only` picks problems by part of their name, or by wildcards. Raises RefusedError."""
-    checkout = Checkout(folder, commit)
+    checkout = Checkout(folder, commit, follow)
     entries = [
         _Entry(path, *entry)
         for path in checkout.timing_files
