@@ -40,7 +40,7 @@ def main(arguments: list[str]) -> int:
         sys.exit("This project needs Python 3.11 or later.")
     tool, *rest = arguments
     install("." if tool == "kernelindex" else ".[dev]")
-    return subprocess.call([str(PROGRAMS / "python"), "-m", tool, *rest])
+    return subprocess.call([str(PROGRAMS / "python"), "-m", tool.replace("-", "_"), *rest])
 
 
 if __name__ == "__main__":

@@ -25,11 +25,16 @@ _MAX_SKIPS_PER_CODE = 50
 
 
 def show_init(result: "Initialised") -> None:
+    show_findings(result.findings)
     say(f"Made an empty registry in {result.root}{', a new Git repository' if result.new_repository else ''}.")
+    say(f"Its hook and workflows install {result.tool}")
     say("Next, in that folder:")
+    say("  git add --all && git commit -m 'Start the registry'")
+    say("  pre-commit install")
     say("  kernelindex new submission > submission.yaml    # then edit it")
     say("  kernelindex add submission.yaml")
     say("  kernelindex build")
+    say("Before it takes pull requests, fill in .github/CODEOWNERS, which says what to turn on.")
 
 
 def show_digests(result: "Digests") -> None:

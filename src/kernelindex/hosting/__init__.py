@@ -1,0 +1,1 @@
+"""The hook and the workflows that `init` gives a new registry."""
