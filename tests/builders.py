@@ -128,6 +128,12 @@ def basics():
     return [operation(), workload(), implementation(), protocol(), environment()]
 
 
+def rival(name="rival", mean=2000, labels=None, **spec):
+    """Another implementation, and its run."""
+    kernel = implementation(name, labels=labels)
+    return [kernel, run(f"{name}-run", mean, by=kernel, **spec)]
+
+
 def stored_artifact(data):
     return {"uri": f"kernelindex:artifact/{sha256(data)}", "digest": sha256(data)}
 
@@ -161,6 +167,13 @@ class Report(dict):
 
     def codes(self, severity="error"):
         return sorted(finding["code"] for finding in self["findings"] if finding["severity"] == severity)
+
+    @property
+    def outcome(self):
+        """The gate's verdict, with the codes that explain it."""
+        reasons = self.codes() or sorted({concern["code"] for concern in self["concerns"]})
+        assert self.exit_code == (self["verdict"] == "fail")
+        return (self["verdict"], *reasons)
 
     @property
     def only(self):
@@ -217,6 +230,27 @@ class Registry:
     def file_of(self, document):
         (path,) = (self.root / "registry").rglob(f"*-{digest(document)[7:19]}.*")
         return path
+
+    def git(self, *arguments):
+        return git(self.root, *arguments)
+
+    def check(self, *options):
+        """The gate on everything in the working folder."""
+        self.git("add", "--all", "--force")
+        return self.do("check", "--staged", *options)
+
+    def edit(self, path, old, new):
+        file = self.root / "registry" / path
+        assert old in file.read_text()
+        file.write_text(file.read_text().replace(old, new))
+
+    def take_down(self, *digests):
+        with (self.root / "registry" / "registry.yaml").open("a") as settings:
+            settings.write(f"removed: {json.dumps([{'digest': one, 'reason': 'A leak.'} for one in digests])}\n")
+
+    def clone(self, folder, *options):
+        git(self.root, "clone", "--quiet", *options, self.root.as_uri(), folder)
+        return Registry(folder)
 
     def build(self, *options):
         result = self.do("build", *options)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.builders import PROJECT, Registry, report
+from tests.builders import PROJECT, Registry, basics, commit, report, run
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -31,6 +31,14 @@ def registry(tmp_path):
     root = tmp_path / "my régistry"
     assert report("init", root).exit_code == 0
     return Registry(root)
+
+
+@pytest.fixture
+def published(registry):
+    """With one run, committed."""
+    registry.add(*basics(), run())
+    commit(registry.root)
+    return registry
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def test_every_finding_code_is_documented_and_no_other():
     first_cells = re.findall(r"^\| (`.*?) \|", page("findings.md"), re.MULTILINE)
     documented = set(re.findall(r"`([a-z-]+)`", " ".join(first_cells)))
     nodes = syntax_nodes(SOURCE)
-    reporters = ("error", "warning", "Violation", "ScalarError", "report", "refuse")
+    reporters = ("error", "warning", "Violation", "ScalarError", "report", "refuse", "Concern")
     calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(reporters))
     reported = {argument.value for call in calls for argument in call.args[:2] if isinstance(argument, ast.Constant)}
     assert {code for code in reported if re.fullmatch("[a-z-]+", code)} <= documented

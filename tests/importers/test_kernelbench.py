@@ -46,6 +46,20 @@ def test_a_small_checkout_imports_once(registry, checkout):
     ]
 
 
+def test_following_reads_another_commit_only_for_new_timings(registry, checkout):
+    follow = ("--commit", git(checkout, "rev-parse", "HEAD"), "--follow")
+    assert imported(registry, checkout, *follow)["rows"]["added"] == 3
+    for path, content, added in (
+        ("results/timing/README.md", "Edited", 0),
+        ("results/timing/other_host/baseline_time_torch.json", {"2_Tanh.py": ENTRY}, 0),
+        (COMPILED, {"1_ReLU_.py": ENTRY | {"mean": 1.91}}, 3),
+        ("README.md", "Edited", 0),
+    ):
+        write(checkout, path, content)
+        commit(checkout)
+        assert imported(registry, checkout, *follow)["rows"]["added"] == added
+
+
 def test_nanoseconds_round_halves_upward_and_the_interval_starts_at_the_minimum():
     assert (to_ns(0.0000025), to_ns(0.0000005)) == (3, 1)
     assert Timing(2.0, 1.0, 1.9, 2.1, 100, "").latency_ns()["confidence95"] == [1_900_000, 2_196_000]

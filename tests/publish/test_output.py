@@ -9,11 +9,12 @@ def test_an_earlier_build_is_replaced_whole(registry, monkeypatch, can_exchange)
     if not can_exchange:
         monkeypatch.setattr(output, "_exchange", lambda first, second: False)
     registry.add(*basics(), run())
+    before = {path.name for path in registry.root.iterdir()}
     registry.build()
     registry.file_of(run()).unlink()
     assert registry.build()["groups"] == []
     assert not (registry.root / "site" / "runs").exists()
-    assert {path.name for path in registry.root.iterdir()} == {".git", ".gitignore", "registry", "site"}
+    assert {path.name for path in registry.root.iterdir()} == {*before, "site"}
 
 
 def test_a_refused_build_leaves_the_earlier_one(registry):

@@ -1,14 +1,17 @@
+import json
 from pathlib import Path
 
-from tests.builders import Registry, commit, git, report, snapshot
+from ruamel.yaml import YAML
+
+from tests.builders import PROJECT, Registry, commit, git, report, snapshot
 
 
-def test_in_an_existing_repository_it_adds_only_the_registry(tmp_path):
+def test_in_an_existing_repository_it_only_adds_files(tmp_path):
     git(tmp_path, "init")
     Path("notes.txt").write_text("mine")
     commit(tmp_path)
     assert report("init", "--title", "No: 12.10").exit_code == 0
-    assert git(tmp_path, "status", "--porcelain") == "?? registry/"
+    assert git(tmp_path, "status", "--porcelain") == "?? .github/\n?? .pre-commit-config.yaml\n?? registry/"
     assert Registry(tmp_path).build()["title"] == "No: 12.10"
 
 
@@ -20,4 +23,44 @@ def test_it_never_overwrites(registry, tmp_path):
         refused = report("init", folder)
         assert (refused.exit_code, refused.codes()) == (2, ["already-exists"])
     assert report("init", "long", "--title", "a" * 201).exit_code == 1
+    assert snapshot(tmp_path) == before
+
+
+def test_the_workflows_are_the_project_s_own(registry):
+    workflows = sorted(registry.root.glob(".github/workflows/*"))
+    assert [file.name for file in workflows] == ["registry-check.yml", "registry-publish.yml"]
+    for file in workflows:
+        assert file.read_text() == (PROJECT / ".github" / "workflows" / file.name).read_text()
+
+
+def test_a_team_s_own_files_are_kept_and_not_shadowed(tmp_path):
+    own = (".pre-commit-config.yaml", "docs/CODEOWNERS", "PULL_REQUEST_TEMPLATE.md")
+    Path("docs").mkdir()
+    for path in own:
+        Path(path).write_text("mine")
+    made = report("init")
+    kept = {finding["path"]: finding["hint"] for finding in made["findings"] if finding["code"] == "file-kept"}
+    assert (made.exit_code, set(kept)) == (0, set(own))
+    assert {Path(path).read_text() for path in own} == {"mine"}
+    assert not Path(".github/CODEOWNERS").exists()
+    assert json.loads(kept[own[0]].partition("`repos`: ")[2])["hooks"][0]["id"] == "kernelindex-check"
+
+
+def test_below_the_top_of_a_repository_the_files_name_the_folder_and_the_branch(tmp_path):
+    git(tmp_path, "init", "--initial-branch=trunk")
+    assert "not-at-top" in report("init", "perf/bench").codes("warning")
+    load = YAML(typ="safe").load
+    publish = load(Path("perf/bench/.github/workflows/registry-publish.yml"))
+    assert publish["on"]["push"]["branches"] == ["trunk"]
+    assert publish["jobs"]["build"]["env"] == {"REGISTRY_ROOT": "perf/bench"}
+    assert load(Path("perf/bench/.pre-commit-config.yaml"))["repos"][0]["hooks"][0]["args"] == ["--root=perf/bench"]
+    assert "\n/perf/bench/registry/operations/\n" in Path("perf/bench/.github/CODEOWNERS").read_text()
+
+
+def test_a_failure_leaves_nothing(tmp_path):
+    Path(".github").mkdir()
+    Path(".github/ISSUE_TEMPLATE").write_text("GitHub once took a file of this name.")
+    git(tmp_path, "init")
+    before = snapshot(tmp_path)
+    assert report("init").codes() == ["system-error"]
     assert snapshot(tmp_path) == before

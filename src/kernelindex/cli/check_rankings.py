@@ -145,12 +145,6 @@ def _near_misses(operations: Sequence[OperationChange]) -> Iterator[str]:
 
 def _group_row(change: OperationChange, group: GroupChange) -> tuple[str, ...]:
     best = group.after.best if group.after else None
-    if group.leader_changed:
-        what = f"leader, {distance(group.gain)} the last" if group.gain else "leader"
-    elif group.before:
-        what = counted(_moved(group), "rank") if _moved(group) else "joined" if _added(group) else "evidence"
-    else:
-        what = "new, alone" if _is_alone(group) else "new"
     return (
         clipped(change.operation.title, 22),
         clipped(sizes(group.workload), 24),
@@ -158,8 +152,18 @@ def _group_row(change: OperationChange, group: GroupChange) -> tuple[str, ...]:
         clipped(best.label, 24) if best else "-",
         figure(best.value if best else None, group.metric),
         group.after.lead if group.after else "-",
-        what,
+        _change_in_brief(group),
     )
+
+
+def _change_in_brief(group: GroupChange) -> str:
+    if group.leader_changed:
+        return f"leader, {distance(group.gain)} the last" if group.gain else "leader"
+    if group.before is None:
+        return "new, alone" if _is_alone(group) else "new"
+    if _moved(group) or _added(group):
+        return f"{_added(group):,} added, {_moved(group):,} moved"
+    return "evidence" if any(run.evidence != run.evidence_before for run in group.runs) else "other"
 
 
 def _notability(group: GroupChange) -> tuple[float, ...]:

@@ -52,13 +52,15 @@ def outline(check: Check) -> list[Block]:
 
 
 def _extent(check: Check, meaning: str) -> str:
-    change = f"commit {check.head[:12]}" if check.head else "what is staged"
+    change = f"commit {check.head[:12]}" if check.head else "the change"
     base = check.base_name
-    if check.base and not check.base.startswith(base):
-        base += f" at {check.base[:12]}"
+    if check.base:
+        says_nothing = check.base.startswith(base) or (base == "HEAD" and check.head != check.base and check.head)
+        base = check.base[:12] if says_nothing else f"{base} at {check.base[:12]}"
     if not check.changed_files and check.verdict == "pass":
-        return f"Against {base}, {change} changes nothing.{' For uncommitted work, use --staged.' * bool(check.head)}"
-    does = f"adds {by_kind(check.added)}" if check.added else f"changes {counted(check.changed_files, 'file')}"
+        unseen = "uncommitted work needs --staged" if check.head else "only staged files are seen"
+        return f"Nothing differs from {base}: {unseen}."
+    does = f"adds {by_kind(check.added)}" if check.added else f"touches {counted(check.changed_files, 'file')}"
     whole = " The whole registry was checked." * check.validated_whole
     return f"Against {base}, {change} {does}. {meaning}{whole}"
 

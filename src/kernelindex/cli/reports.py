@@ -30,7 +30,7 @@ def show_init(result: "Initialised") -> None:
     say(f"Its hook and workflows install {result.tool}")
     say("Next, in that folder:")
     say("  git add --all && git commit -m 'Start the registry'")
-    say("  pre-commit install")
+    say("  pre-commit install                              # the hook; `pip install pre-commit` if need be")
     say("  kernelindex new submission > submission.yaml    # then edit it")
     say("  kernelindex add submission.yaml")
     say("  kernelindex build")

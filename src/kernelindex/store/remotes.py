@@ -65,6 +65,8 @@ def pull_request_link(
         target = (base and _hosted_remote(repository, base.remote, "url")) or source
         if target is None or not re.search(r"github|\.ghe\.com$", target.host):
             return None
+    if re.search("gitlab|bitbucket", target.host):
+        return None
     fork = f"{source.owner}:" if source and source.owner.lower() != target.owner.lower() else ""
     compared = f"{quote(base.name)}..." if base else ""
     return f"https://{target.host}/{target.owner}/{target.name}/compare/{compared}{fork}{quote(branch)}?quick_pull=1"

@@ -22,6 +22,8 @@ from kernelindex.policy.references import UNRESOLVED, operation_of
 from kernelindex.store import layout
 from kernelindex.store.tree import TreeFile
 
+METADATA_KEPT = "metadata-kept"
+
 
 @dataclass
 class Touched:
@@ -157,7 +159,7 @@ def _metadata_not_taken(submitted: Manifest, stored: Manifest) -> Iterator[Fault
     if not _says_no_more(submitted.document["metadata"], stored.document["metadata"]):
         message = f"This {stored.noun} is already stored with other metadata, which is kept."
         hint = f"To change it, edit `metadata` in {stored.origin.path}."
-        yield Fault(submitted, Violation("metadata-kept", ("metadata",), message, hint, "warning"))
+        yield Fault(submitted, Violation(METADATA_KEPT, ("metadata",), message, hint, "warning"))
 
 
 def _says_no_more(submitted: Any, stored: Any) -> bool:

@@ -20,6 +20,7 @@ from kernelindex.store.remotes import pull_request_link, push_remote
 from kernelindex.store.tree import FolderTree, find_root
 from kernelindex.workflows.add import AddReport, add
 from kernelindex.workflows.check import check_tree, repository_at
+from kernelindex.workflows.plan import METADATA_KEPT
 from kernelindex.workflows.submit.files import needed_by, uncommitted_files
 from kernelindex.workflows.submit.message import branch_name, commit_message
 from kernelindex.workflows.submit.start import find_start
@@ -99,7 +100,7 @@ class _Steps:
                 index.stage(paths)
             tree = index.tree()
             check = check_tree(self._repository, start.base, tree, progress=progress)
-            kept = [finding for finding in (added.findings if added else ()) if finding.code == "metadata-kept"]
+            kept = [finding for finding in (added.findings if added else ()) if finding.code == METADATA_KEPT]
             check = replace(check, findings=(*kept, *check.findings))
             result = Submitted(check.findings, check, tuple(sorted(uncommitted - paths)))
             if check.verdict == "fail" or not (check.changed_files or start.continues):
