@@ -234,6 +234,23 @@ def test_an_interruption_puts_everything_back(clone):
     assert everything(clone) == before
 
 
+@pytest.mark.parametrize("moment", ["pre-commit", "post-commit", "pre-push"])
+def test_after_a_kill_running_again_finishes(clone, fork, moment):
+    Path("submission.json").write_text(json.dumps(rival()))
+    hook(clone.root / ".git", moment, 'rm "$0"; kill -KILL 0')
+    command = [*COMMAND, "submit", "submission.json", "--push", "--root", clone.root]
+    assert subprocess.run(command, start_new_session=True).returncode == -signal.SIGKILL
+    done = submit(clone, *rival(), options=["--push"])
+    assert (names_in(fork, f"main..{done['branch']}"), work(clone)[0]) == (["rival", "rival-run"], "")
+
+
+def test_a_committed_record_that_was_only_unstaged_needs_no_commit(clone):
+    first = submit(clone, *rival())
+    clone.git("rm", "--cached", clone.file_of(rival()[1]))
+    again = submit(clone)
+    assert (again["commit"], again["files"], work(clone)[0]) == (first["commit"], [], "")
+
+
 def test_the_user_s_hooks_run_as_they_would_for_git_commit(clone):
     validate = " ".join([*COMMAND, "validate"])  # It takes the registry's lock.
     hook(clone.root / ".git", "pre-commit", f"{validate} && git diff --cached --name-only -- '*.yaml' > ../seen")

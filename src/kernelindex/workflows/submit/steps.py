@@ -108,13 +108,14 @@ class _Steps:
             name, earlier = self._branch_for(paths or {file.path for file in check.added}, self._tree(tree))
             checked_out = earlier is None and start.parent == start.head
             message = message or commit_message(check, paths)
+            self._update_index(paths, checked_out)  # First, or a kill would leave the commit's files staged as deleted.
             if checked_out:
-                commit = self._commit_here(name, index if paths else None, message)
+                is_empty = self._tree(tree) == self._tree(start.head)
+                commit = self._commit_here(name, None if is_empty else index, message)
             else:
                 commit = earlier or self._branches.commit_aside(tree, start.parent, message)
                 self._create(name, commit)
-        self._update_index(paths, checked_out)
-        files = () if earlier else tuple(sorted(paths))
+        files = () if commit in (earlier, start.head) else tuple(sorted(paths))
         return replace(result, branch=name, commit=commit, files=files, checked_out=checked_out)
 
     def push(self, result: Submitted, remote: str, name: str) -> Submitted:
@@ -167,7 +168,7 @@ class _Steps:
         return self._branches.commit(index, message)
 
     def _update_index(self, paths: set[str], checked_out: bool) -> None:
-        """The commit was made in a copy, so that whatever else is staged stays so."""
+        """The commit is made in a copy, so that whatever else is staged stays so."""
         if not checked_out:
             head = self._tree(self._start.head)
             self.moved = sorted(paths := {path for path in paths if head.entry(path) is None})
