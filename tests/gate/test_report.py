@@ -91,7 +91,7 @@ def test_a_supersession_by_a_slower_run(published):
     published.add(slower, correction(run(), slower, "Clocks were not locked."))
     text = shown(published)
     assert 'Supersedes the run first with again; maintainer says "Clocks were not locked.".' in text
-    assert "1.50× behind the last leader" in text
+    assert "fast at 1.5 µs leads with another run, 1.50× behind its own last best, 1 µs." in text
     assert "1 → none (SUPERSEDED)" in text
 
 
@@ -113,6 +113,18 @@ def test_a_run_alone_says_which_groups_it_nearly_joined(published):
         f'It nearly joined group {keys["first"][7:15]} (h100): environment.software.driver is "550.54", not unstated.'
     )
     assert sentence in shown(published)
+
+
+def test_a_group_of_the_same_sizes_is_nearer_than_one_on_the_same_machine(published):
+    larger = workload("rows-9", axes={"rows": 9}, tensors={})
+    machine = environment("mine", software={"driver": "1", "cudaToolkit": "2"})
+    far = protocol("wall", harness={"name": "other"})
+    mine = {"environmentDigest": digest(machine), "protocolDigest": digest(far)}
+    published.add(larger, machine, far, run("larger", on=larger, **mine))
+    commit(published.root)
+    published.add(run("alone", **mine))
+    misses = only_group(published.check())["nearlyJoined"]
+    assert [[cited["name"] for cited in miss["instead"]] for miss in misses] == [["events", "h100"], ["rows-9"]]
 
 
 def test_another_metric_is_a_difference_and_a_failed_run_misses_nothing(published):

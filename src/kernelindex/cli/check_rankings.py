@@ -132,7 +132,9 @@ def _near_misses(operations: Sequence[OperationChange]) -> Iterator[str]:
     by_fields: dict[tuple[str, ...], list[GroupChange]] = defaultdict(list)
     for group in (group for change in operations for group in change.groups if group.nearly_joined):
         by_fields[tuple(difference.field for difference in group.nearly_joined[0].differences)].append(group)
-    for alike in sorted(by_fields.values(), key=len, reverse=True)[:_MAX_NEAR_MISSES]:
+    # Another size is usually meant.
+    causes = sorted(by_fields, key=lambda fields: ("workload.axes" in " ".join(fields), -len(by_fields[fields])))
+    for alike in (by_fields[fields] for fields in causes[:_MAX_NEAR_MISSES]):
         first = alike[0]
         which = (
             f"{len(alike):,} new groups miss published ones by the same fields. One," if alike[1:] else "A new group,"

@@ -68,7 +68,7 @@ def _extent(check: Check, meaning: str) -> str:
 def _second_look(concerns: Sequence[Concern], warnings: Sequence[Finding]) -> Iterator[Block]:
     if concerns or warnings:
         yield Heading("Look twice")
-    shown_concerns, shown_warnings = _sample(concerns, _MAX_CONCERNS), _sample(warnings, _MAX_WARNINGS)
+    shown_concerns, shown_warnings = _all_or_kinds(concerns, _MAX_CONCERNS), _all_or_kinds(warnings, _MAX_WARNINGS)
     if concerns:
         yield Bullets([f"{concern.message} [{concern.code}]" for concern in shown_concerns])
     if warnings:
@@ -87,6 +87,11 @@ def _sample(items: Sequence[_Coded], most: int) -> list[_Coded]:
         by_code[item.code].append(position)
     in_turn = (position for position in chain(*zip_longest(*by_code.values())) if position is not None)
     return [items[position] for position in sorted(islice(in_turn, most))]
+
+
+def _all_or_kinds(items: Sequence[_Coded], most: int) -> list[_Coded]:
+    """Where not all fit, one of each code leaves more room for the rankings."""
+    return _sample(items, most if len(items) <= most else min(most, len({item.code for item in items})))
 
 
 def _rest(items: Iterable[Finding | Concern], shown: Sequence[Finding | Concern]) -> Iterator[Block]:

@@ -74,7 +74,9 @@ def _standing(group: Group) -> Standing:
 
 
 def _entrant(run: Run | None) -> Entrant | None:
-    return Entrant(run.digest, run.implementation.label, run.value, run.interval) if run and run.value else None
+    if run is None or run.value is None:
+        return None
+    return Entrant(run.digest, run.implementation.digest, run.implementation.label, run.value, run.interval)
 
 
 def _ratio(run: Entrant | None, other: Entrant | None, group: Group) -> float | None:

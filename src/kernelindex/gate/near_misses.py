@@ -26,16 +26,16 @@ class PublishedGroups:
         self._fields: dict[str, frozenset[str]] = {}
 
     def nearest(self, new: ResolvedRun) -> tuple[NearMiss, ...]:
-        """The nearest first: by how many of the key's parts differ, then by how many fields."""
+        """The nearest first: those of the same sizes, then by how many of the key's parts differ, and fields."""
         if new.primary is None:
             return ()
         others = (run for run in self._groups.values() if run.operation.digest == new.operation.digest)
         return tuple(_near_miss(new, run) for run in heapq.nsmallest(_MOST, others, lambda run: self._gap(new, run)))
 
-    def _gap(self, new: ResolvedRun, other: ResolvedRun) -> tuple[int, int, str]:
+    def _gap(self, new: ResolvedRun, other: ResolvedRun) -> tuple[bool, int, int, str]:
         gaps = [len(self._fields_of(ours) ^ self._fields_of(theirs)) for _, ours, theirs in _unlike_parts(new, other)]
         gaps += [] if _metric(new) == _metric(other) else [1]
-        return len(gaps), sum(gaps), other.key
+        return new.workload.spec.get("axes") != other.workload.spec.get("axes"), len(gaps), sum(gaps), other.key
 
     def _fields_of(self, manifest: Manifest) -> frozenset[str]:
         if manifest.digest not in self._fields:

@@ -42,6 +42,7 @@ class NearMiss:
 @dataclass(frozen=True)
 class Entrant:
     digest: str
+    implementation: str
     label: str
     value: float
     interval: Interval | None

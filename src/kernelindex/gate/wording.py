@@ -30,6 +30,9 @@ def leader_sentence(group: GroupChange) -> str:
     old, new = (side.best if side else None for side in (group.before, group.after))
     if new is None:
         return "no run is ranked any more."
+    if old and old.implementation == new.implementation:
+        earlier = f"its own last best, {figure(old.value, group.metric)}"
+        return f"{_entrant(new, group.metric)} leads with another run, {distance(group.gain)} {earlier}."
     leader = f"{_entrant(new, group.metric)} takes the lead"
     if old is None:
         return f"{leader}; no run was ranked before."
