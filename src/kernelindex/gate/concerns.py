@@ -83,7 +83,7 @@ def of_group(group: GroupChange, operation: Manifest, path: str) -> Iterator[Con
         message = f"{where} goes from {before.profile} to {after.profile}, which decides whether close runs tie."
         yield Concern("profile", path, message)
     if after and (before.baseline and before.baseline.digest) != (after.baseline and after.baseline.digest):
-        message = f"{where}: the baseline of its speed-ups was {_baseline(before.baseline)}, and is {_baseline(after.baseline)}."
+        message = f"{where}: its baseline was {_baseline(before.baseline)}, and is {_baseline(after.baseline)}."
         yield Concern("baseline", path, message)
     if group.records_rewritten:
         yield Concern("past-records", path, f"{where}: its past records change. Check each new run's observedAt.")
