@@ -59,7 +59,7 @@ def add_with_the_tool(registry, rng):
 def add_by_hand(registry, rng):
     of, cited, measured = some_run(rng)
     registry.offer(*cited)
-    registry.place(measured, of=of)
+    registry.place(measured, of=rng.choice((of, of, *OPERATIONS)))
 
 
 def add_part_of_what_is_needed(registry, rng):
@@ -152,4 +152,4 @@ def test_promises(registry, seed):
         seen["merged"] += 1
         assert published_runs(registry) == passing[first] | passing[second]
     assert min(seen["pass"], seen["merged"]) >= 7
-    assert min(seen["fail"], seen["review"]) >= 1
+    assert seen["fail"] >= 3

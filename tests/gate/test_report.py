@@ -142,6 +142,13 @@ def test_an_operation_described_again_is_compared_with_its_namesake(published):
     assert "one of that name (" + digest(operation())[7:15] + '): operation.family is "scaling"' in shown(published)
 
 
+def test_long_values_are_shown_where_they_differ(published):
+    published.add(operation("long", family="a" * 60 + "-first"))
+    commit(published.root)
+    published.add(operation("long", family="a" * 60 + "-second"))
+    assert 'operation.family is …aaaaaaaaa-second", not …aaaaaaaaa-first".' in shown(published)
+
+
 def many(count, operations, name, mean, **fields):
     documents = []
     for number in range(count):

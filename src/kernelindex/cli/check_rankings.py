@@ -160,7 +160,7 @@ def _group_row(change: OperationChange, group: GroupChange) -> tuple[str, ...]:
 
 def _change_in_brief(group: GroupChange) -> str:
     if group.leader_changed:
-        return f"leader, {distance(group.gain)} the last" if group.gain else "leader"
+        return f"leader, {distance(group.gain).removesuffix(' of').removesuffix(' with')}" if group.gain else "leader"
     if group.before is None:
         return "new, alone" if _is_alone(group) else "new"
     if _moved(group) or _added(group):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from kernelindex.gate.report import Difference
@@ -34,10 +35,15 @@ def differences(value: Any, published: Any, *pointer: str) -> list[Difference]:
 
 
 def described(found: Sequence[Difference], most: int = 3) -> str:
-    parts = [f"{d.field} is {_written(d.value)}, not {_written(d.published)}" for d in found[:most]]
+    parts = [
+        f"{d.field} is {_written(d.value, d.published)}, not {_written(d.published, d.value)}" for d in found[:most]
+    ]
     return "; ".join([*parts, f"and {len(found) - most:,} more"] if len(found) > most else parts)
 
 
-def _written(value: Any) -> str:
-    text = "unstated" if value is None else json.dumps(value, ensure_ascii=False)
+def _written(value: Any, other: Any) -> str:
+    """A long value is cut around the place where it first differs from the other."""
+    text, beside = ("unstated" if one is None else json.dumps(one, ensure_ascii=False) for one in (value, other))
+    if (shared := sum(1 for _ in takewhile(bool, map(str.__eq__, text, beside)))) > _MAX_VALUE_WIDTH * 3 // 4:
+        text = f"…{text[shared - _MAX_VALUE_WIDTH // 4 :]}"
     return text if len(text) <= _MAX_VALUE_WIDTH else f"{text[: _MAX_VALUE_WIDTH - 1]}…"
