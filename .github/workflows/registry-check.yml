@@ -41,4 +41,6 @@ jobs:
         run: python -m pip install --requirement .github/registry-requirements.txt
       - name: Judge the change
         working-directory: ${{ runner.temp }}/base
-        run: kernelindex check --root "$REGISTRY_ROOT" --base HEAD --head "$GITHUB_SHA" --format github
+        run: kernelindex check --root "$REGISTRY_ROOT" --base HEAD --head "$GITHUB_SHA" --author "$SENDER" --format github
+        env:
+          SENDER: ${{ github.event.pull_request.user.login }}

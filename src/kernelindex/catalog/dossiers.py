@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
+from kernelindex.catalog.attestations import attestation_summary
+from kernelindex.catalog.summaries import correction_summaries
 from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.settings import Settings
 from kernelindex.model import paths
 from kernelindex.model.dossier import (
     Artifact,
-    Correction,
     Dossier,
     GroupSummary,
     Links,
@@ -18,7 +19,9 @@ from kernelindex.model.dossier import (
 )
 from kernelindex.model.index import FORMAT_VERSION, Group, Source
 from kernelindex.policy.corrections import Corrections
-from kernelindex.policy.partition import ResolvedRun
+from kernelindex.policy.explanations import what_would_raise, why_level
+from kernelindex.policy.partition import Partition, ResolvedRun
+from kernelindex.policy.trust import Trust
 
 _LATENCY_STATISTICS = ("median", "mean", "minimum", "p05", "p95", "maximum", "mad")
 
@@ -29,7 +32,10 @@ def dossiers(
     corrections: Corrections,
     settings: Settings,
     sources: Mapping[str, Source],
+    trust: Trust | None = None,
 ) -> Iterator[Dossier]:
+    """Without `trust`, as if there were no attestations."""
+    trust = trust or Trust(Partition((), (), (), corrections), {}, settings.policy.rerun_tolerance)
     ranked = sum(run.rank is not None for run in group.runs)
     summary = GroupSummary(group.key, group.profile, group.lead, group.best, group.baseline, len(group.runs), ranked)
     for entry in group.runs:
@@ -54,9 +60,9 @@ def dossiers(
             missing_for_deployable=resolved.missing_for_deployable,
             provenance=_provenance(resolved.run, sources),
             artifacts=tuple(dict.fromkeys(_artifacts(resolved))),
-            attestations=(),
-            corrections=tuple(_correction(correction, corrections) for correction in history),
-            links=_links(resolved, settings),
+            attestations=tuple(attestation_summary(found, corrections) for found in trust.about(resolved)),
+            corrections=correction_summaries(entry.digest, corrections),
+            links=_links(resolved, settings, bool(trust.about(resolved))),
             manifests={
                 "run": resolved.run.document,
                 "protocol": resolved.protocol.document,
@@ -67,6 +73,9 @@ def dossiers(
                 "project": resolved.project.document if resolved.project else None,
                 "corrections": [correction.document for correction in history],
             },
+            evidence_reason=why_level(resolved, trust),
+            evidence_next_step=what_would_raise(resolved, trust),
+            last_observed_at=trust.last_observed(resolved),
         )
 
 
@@ -96,20 +105,8 @@ def _artifacts(resolved: ResolvedRun) -> Iterator[Artifact]:
                 yield Artifact(cited.role, cited.digest, cited.uri, None, None)
 
 
-def _correction(correction: Manifest, corrections: Corrections) -> Correction:
-    spec = correction.spec
-    return Correction(
-        digest=correction.digest,
-        target=spec["targetDigest"],
-        replacement=spec.get("replacementDigest"),
-        reason=spec["reason"],
-        author=spec["author"],
-        created_at=spec["createdAt"],
-        in_force=correction.digest in corrections.in_force,
-    )
-
-
-def _links(resolved: ResolvedRun, settings: Settings) -> Links:
+def _links(resolved: ResolvedRun, settings: Settings, attested: bool) -> Links:
     path = paths.dossier_path(resolved.run.digest)
     permalink = f"{settings.base_url.rstrip('/')}/{path}" if settings.base_url else None
-    return Links(path, paths.operation_path(resolved.operation.digest), permalink, settings.repository)
+    attestations = paths.attestations_path(resolved.run.digest) if attested else None
+    return Links(path, paths.operation_path(resolved.operation.digest), permalink, settings.repository, attestations)

@@ -1,8 +1,9 @@
 """Loads stored files, and checks that each is what its path says."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from kernelindex.catalog.signatures import Signatures, load_signatures
 from kernelindex.manifest.digests import digest_of_bytes, short
 from kernelindex.manifest.kinds import OPERATION
 from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES, STORED
@@ -20,17 +21,23 @@ class Loaded:
     """The suffixes of files that were refused. What cites one is not blamed as well."""
     by_path: dict[str, Manifest] = field(default_factory=dict)
     """Every file that was read, second copies of a digest too."""
+    signatures: Signatures = field(default_factory=Signatures)
 
 
-def load_manifests(tree: Tree, files: Iterable[TreeFile], known: Mapping[str, Manifest] | None = None) -> Loaded:
-    """`known` holds, by path, what need not be read again."""
-    loaded = Loaded()
+def load_manifests(
+    tree: Tree, files: Iterable[TreeFile], known: Loaded | None = None, removed: Iterable[str] = ()
+) -> Loaded:
+    """With their signatures. What `known` holds is not read or verified again. Raises SetupError."""
+    loaded, signature_paths = Loaded(), []
     for file in sorted(files, key=lambda file: file.path):
+        if file.regular and layout.signature_slot_of(file.path):
+            signature_paths.append(file.path)
+            continue
         slot = layout.slot_of(file.path)
         try:
             if slot is None or not file.regular:
                 raise RefusedError(stray(file))
-            manifest = (known and known.get(file.path)) or _load(tree, file.path, slot)
+            manifest = (known and known.by_path.get(file.path)) or _load(tree, file.path, slot)
         except RefusedError as refusal:
             loaded.findings += refusal.findings
             if slot and slot.suffix:
@@ -41,6 +48,13 @@ def load_manifests(tree: Tree, files: Iterable[TreeFile], known: Mapping[str, Ma
         if (first := loaded.manifests.setdefault(manifest.digest, manifest)) is not manifest:
             message = f"The same {manifest.noun} is stored in {first.origin.path}, whose metadata is used."
             loaded.findings.append(Place(file.path).warning("stored-twice", message, "Delete one of the two files."))
+    if signature_paths:
+        excused = {*loaded.broken, *map(short, removed)}
+        manifests = loaded.manifests.values()
+        loaded.signatures = load_signatures(
+            tree, signature_paths, manifests, excused, known.signatures if known else None
+        )
+        loaded.findings += loaded.signatures.findings
     return loaded
 
 

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from kernelindex.catalog import summaries
-from kernelindex.manifest.instants import epoch_seconds
+from kernelindex.catalog.registry import Registry
+from kernelindex.manifest.instants import epoch_seconds, instant_of
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.index import Group, Policy, Run
+from kernelindex.model.signatures import Signers
 from kernelindex.policy.comparison import Primary
-from kernelindex.policy.evidence import evidence_level, is_stale
+from kernelindex.policy.evidence import is_stale
 from kernelindex.policy.partition import Partition, ResolvedRun
 from kernelindex.policy.ranking import Contender, Ranking, rank
+from kernelindex.policy.trust import Trust
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,19 @@ class Occasion:
     policy: Policy
     as_of: str
     published_at: Callable[[Manifest], str | None]
+    signers: Signers = field(default_factory=dict)
+
+    @staticmethod
+    def unpublished(registry: Registry, now: datetime) -> "Occasion":
+        """For saying what a change would do."""
+        return Occasion(registry.settings.policy, instant_of(now), _not_yet, registry.signers)
+
+    def trust_in(self, partition: Partition) -> Trust:
+        return Trust(partition, self.signers, self.policy.rerun_tolerance)
+
+
+def _not_yet(run: Manifest) -> None:
+    return None
 
 
 def ranked_groups(partition: Partition, occasion: Occasion) -> list[Group]:
@@ -28,15 +45,16 @@ def ranked_groups(partition: Partition, occasion: Occasion) -> list[Group]:
     by_key: dict[str, list[ResolvedRun]] = defaultdict(list)
     for resolved in partition.runs:
         by_key[resolved.key].append(resolved)
-    return [_group(by_key[key], partition, occasion) for key in sorted(by_key)]
+    trust = occasion.trust_in(partition)
+    return [_group(by_key[key], partition, trust, occasion) for key in sorted(by_key)]
 
 
-def _group(members: Sequence[ResolvedRun], partition: Partition, occasion: Occasion) -> Group:
+def _group(members: Sequence[ResolvedRun], partition: Partition, trust: Trust, occasion: Occasion) -> Group:
     first = members[0]
     metric = first.primary.metric if first.primary else None
     by_digest = {member.run.digest: member for member in members}
     reasons = {digest: partition.reasons_unranked(member) for digest, member in by_digest.items()}
-    contenders = [_contender(run, run.primary) for run in members if run.primary and not reasons[run.run.digest]]
+    contenders = [_contender(run, run.primary, trust) for run in members if run.primary and not reasons[run.run.digest]]
     # Without a direction there is no contender, so either will do.
     ranking = rank(contenders, (metric and metric.better) or "lower", occasion.policy.minimum_effect)
     order = [*ranking.ranks, *sorted(by_digest.keys() - ranking.ranks.keys())]
@@ -51,25 +69,25 @@ def _group(members: Sequence[ResolvedRun], partition: Partition, occasion: Occas
         protocol=summaries.protocol_summary(first.protocol),
         environment=summaries.environment_summary(first.environment),
         metric=metric,
-        runs=tuple(_run(by_digest[digest], reasons[digest], ranking, occasion) for digest in order),
+        runs=tuple(_run(by_digest[digest], reasons[digest], ranking, trust, occasion) for digest in order),
         records=ranking.records,
     )
 
 
-def _contender(resolved: ResolvedRun, primary: Primary) -> Contender:
+def _contender(resolved: ResolvedRun, primary: Primary, trust: Trust) -> Contender:
     return Contender(
         digest=resolved.run.digest,
         implementation=resolved.implementation.digest,
         value=primary.value,
         observed_at=resolved.run.spec["observedAt"],
         interval=primary.interval,
-        evidence=evidence_level(resolved.missing_for_reproducible),
+        evidence=trust.level(resolved),
         source_native="sourceNative" in resolved.run.spec,
         baseline=summaries.is_baseline(resolved.implementation),
     )
 
 
-def _run(resolved: ResolvedRun, reasons: tuple[str, ...], ranking: Ranking, occasion: Occasion) -> Run:
+def _run(resolved: ResolvedRun, reasons: tuple[str, ...], ranking: Ranking, trust: Trust, occasion: Occasion) -> Run:
     run, primary = resolved.run, resolved.primary
     return Run(
         *summaries.named(run),
@@ -80,9 +98,9 @@ def _run(resolved: ResolvedRun, reasons: tuple[str, ...], ranking: Ranking, occa
         value=primary.value if primary else None,
         interval=primary.interval if primary else None,
         speedup=ranking.speedups.get(run.digest),
-        evidence=evidence_level(resolved.missing_for_reproducible),
-        stale=is_stale(run.spec["observedAt"], epoch_seconds(occasion.as_of), occasion.policy.stale_after_days),
-        disputed=False,  # Only a controlled rerun disputes a run, and attestations are not admitted yet.
+        evidence=trust.level(resolved),
+        stale=is_stale(trust.last_observed(resolved), epoch_seconds(occasion.as_of), occasion.policy.stale_after_days),
+        disputed=trust.is_disputed(resolved),
         deployable=not resolved.missing_for_deployable,
         correctness_checked=resolved.workload.spec["correctness"]["comparator"] != "not_asserted",
         observed_at=run.spec["observedAt"],

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from kernelindex.manifest.kinds import KINDS
 from kernelindex.model.figures import counted
 
+SIGNATURE = "signature"
+
 
 @dataclass(frozen=True)
 class StoredFile:
     kind: str
-    """A manifest's kind, `artifact` or `source`."""
+    """A manifest's kind, `signature`, `artifact` or `source`."""
     name: str
     digest: str | None
     path: str

@@ -3,19 +3,22 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
 from kernelindex.catalog.files import Loaded, load_manifests, read_artifact, read_stored_bytes
 from kernelindex.manifest.digests import short
 from kernelindex.manifest.hints import nearest
-from kernelindex.manifest.kinds import SHARED_KINDS
+from kernelindex.manifest.kinds import ATTESTATION, SHARED_KINDS
 from kernelindex.manifest.manifests import Manifest, read_manifest
-from kernelindex.manifest.settings import Settings, check_signers, read_settings, read_source
+from kernelindex.manifest.settings import Settings, read_settings, read_source
 from kernelindex.model.findings import Finding, Place, RefusedError, SetupError
 from kernelindex.model.index import Source
+from kernelindex.model.signatures import Signers
 from kernelindex.policy.partition import Partition, Surroundings, check_partition
 from kernelindex.policy.references import left_out, operation_of
+from kernelindex.signing.signers import read_signers
 from kernelindex.store import layout
 from kernelindex.store.tree import Tree, TreeFile
 
@@ -29,6 +32,7 @@ class Registry:
         self.tree = tree
         self.findings: list[Finding] = []
         self.sources: dict[str, Source] = {}
+        self.signers: Signers = {}
         self._found: dict[str, Manifest | None] = {}
         self._searched: dict[str, list[tuple[str, bytes]]] = {}
         listed = tree.files(layout.REGISTRY, skip=(layout.OPERATIONS, layout.ARTIFACTS))
@@ -41,6 +45,12 @@ class Registry:
 
     def partition_files(self, partition: str) -> list[TreeFile]:
         return [file for folder in self._folders.get(partition, ()) for file in self.tree.files(folder)]
+
+    def attested_partitions(self) -> list[str]:
+        def is_attested(folder: str) -> bool:
+            return any(self.tree.files(f"{folder}/{layout.FOLDER_OF_KIND[ATTESTATION]}"))
+
+        return sorted(suffix for suffix, folders in self._folders.items() if suffix and any(map(is_attested, folders)))
 
     def folders_named(self, name: str) -> list[str]:
         """The operation folders with this before their suffix."""
@@ -55,10 +65,19 @@ class Registry:
             broken={*self.shared.broken, *broken},
         )
 
+    def load(self, files: Iterable[TreeFile], known: Loaded | None = None) -> Loaded:
+        return load_manifests(self.tree, files, known, self.settings.removed)
+
+    def surroundings_of(self, loaded: Loaded) -> Surroundings:
+        signatures = loaded.signatures
+        return replace(
+            self.surroundings(loaded.broken), signatures=signatures.by_attestation(), badly_signed=signatures.refused
+        )
+
     def check(self, files: Iterable[TreeFile]) -> tuple[Partition, list[Finding]]:
         """Load and judge the files of one partition."""
-        loaded = load_manifests(self.tree, files)
-        partition = check_partition(list(loaded.manifests.values()), self.surroundings(loaded.broken))
+        loaded = self.load(files)
+        partition = check_partition(list(loaded.manifests.values()), self.surroundings_of(loaded))
         return partition, [*loaded.findings, *self.misplaced(loaded), *(f.finding() for f in partition.faults)]
 
     def misplaced(self, loaded: Loaded) -> Iterator[Finding]:
@@ -157,7 +176,7 @@ class Registry:
         if file.path == layout.SETTINGS:
             self.settings = self._read(file.path, read_settings) or self.settings
         elif file.path == layout.SIGNERS:
-            self._read(file.path, check_signers)
+            self.signers = self._read(file.path, read_signers) or {}
         elif slug := layout.source_slug_of(file.path):
             # A source whose file is refused still has a file, so its runs need no warning of their own.
             self.sources.setdefault(slug, self._read(file.path, read_source) or Source(slug))

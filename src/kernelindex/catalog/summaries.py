@@ -5,8 +5,10 @@ from typing import Any
 
 from kernelindex.manifest.kinds import SUITE
 from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.attestations import Correction
 from kernelindex.model.index import Environment, Implementation, Named, Operation, Protocol, Workload
 from kernelindex.policy.axes import constants
+from kernelindex.policy.corrections import Corrections
 from kernelindex.policy.licences import known_licence
 
 
@@ -58,6 +60,21 @@ def implementation_summary(implementation: Manifest, operation: Manifest, projec
         language=implementation.spec["callable"]["language"],
         licence=known_licence(implementation),
         baseline=is_baseline(implementation),
+    )
+
+
+def correction_summaries(target: str, corrections: Corrections) -> tuple[Correction, ...]:
+    return tuple(
+        Correction(
+            digest=correction.digest,
+            target=correction.spec["targetDigest"],
+            replacement=correction.spec.get("replacementDigest"),
+            reason=correction.spec["reason"],
+            author=correction.spec["author"],
+            created_at=correction.spec["createdAt"],
+            in_force=correction.digest in corrections.in_force,
+        )
+        for correction in corrections.history(target)
     )
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from kernelindex.catalog.inventory import by_kind
 from kernelindex.cli.blocks import Block, Bullets, Heading, Paragraph, Table, height
-from kernelindex.gate.fields import described
 from kernelindex.gate.report import GroupChange, OperationChange, RunChange
 from kernelindex.gate.wording import LABEL_WIDTH, distance, group_name, lead_sentence, near_miss_sentence, short_key
+from kernelindex.manifest.differences import described
 from kernelindex.model.figures import clipped, counted, figure, gpu_name, listed, sizes, speedup
 
 _MAX_RUNS = 8
@@ -33,13 +33,16 @@ def _operation(change: OperationChange) -> Iterator[Block]:
     if change.namesakes:
         yield Paragraph(_namesake_sentence(change))
     for group in sorted(change.groups, key=_notability):
-        yield Heading(f"{group_name(group)}: {'group' if group.before else 'new group'} {short_key(group.key)}", 3)
-        shown = sorted(group.runs, key=lambda run: not run.is_new)[:_MAX_RUNS]
-        rows = [_run_row(run, group) for run in group.runs if run in shown]
-        if rows:
-            header = ("Rank", "Implementation", "Value", "Speed-up", "Evidence")
-            yield Table(header, rows, right_aligned=("Value", "Speed-up"))
-        yield Bullets(list(_remarks(group, shown)))
+        yield from group_in_full(group)
+
+
+def group_in_full(group: GroupChange) -> Iterator[Block]:
+    yield Heading(f"{group_name(group)}: {'group' if group.before else 'new group'} {short_key(group.key)}", 3)
+    shown = sorted(group.runs, key=lambda run: not run.is_new)[:_MAX_RUNS]
+    if rows := [_run_row(run, group) for run in group.runs if run in shown]:
+        header = ("Rank", "Implementation", "Value", "Speed-up", "Evidence")
+        yield Table(header, rows, right_aligned=("Value", "Speed-up"))
+    yield Bullets(list(_remarks(group, shown)))
 
 
 def _namesake_sentence(change: OperationChange) -> str:
@@ -57,6 +60,7 @@ def _run_row(run: RunChange, group: GroupChange) -> tuple[str, ...]:
     evidence = (
         run.evidence if run.evidence_before in (None, run.evidence) else f"{run.evidence_before} → {run.evidence}"
     )
+    evidence += ", disputed" if run.disputed else ", no longer disputed" if run.disputed_before else ""
     return rank, clipped(run.label, LABEL_WIDTH), figure(run.value, group.metric), speedup(run.speedup), evidence
 
 
@@ -165,7 +169,7 @@ def _change_in_brief(group: GroupChange) -> str:
         return "new, alone" if _is_alone(group) else "new"
     if _moved(group) or _added(group):
         return f"{_added(group):,} added, {_moved(group):,} moved"
-    return "evidence" if any(run.evidence != run.evidence_before for run in group.runs) else "other"
+    return "evidence" if group.runs else "other"
 
 
 def _notability(group: GroupChange) -> tuple[float, ...]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import click
 
 from kernelindex.catalog.inventory import by_kind
-from kernelindex.cli import github
+from kernelindex.cli import attestation_blocks, github
 from kernelindex.cli.blocks import Block, Bullets, Findings, Heading, Paragraph, height, show_blocks
 from kernelindex.cli.check_rankings import rankings
 from kernelindex.cli.markdown import markdown
@@ -20,6 +20,7 @@ from kernelindex.model.findings import Finding, Place
 _Coded = TypeVar("_Coded", Finding, Concern)
 
 SCREEN_LINES = 50
+_ATTESTATION_LINES = 20
 _MAX_ERRORS = 15
 _MAX_CONCERNS = 8
 _MAX_WARNINGS = 4
@@ -48,6 +49,7 @@ def outline(check: Check) -> list[Block]:
         shown = _sample(errors, _MAX_ERRORS)
         return [*blocks, Heading(counted(len(errors), "error")), Findings(shown), *_rest(errors, shown)]
     blocks += _second_look(check.concerns, _of_severity(check, "warning"))
+    blocks += attestation_blocks.within(check.attestations, _ATTESTATION_LINES)
     return [*blocks, *rankings(check.operations, SCREEN_LINES - height(blocks))]
 
 

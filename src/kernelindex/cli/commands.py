@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kernelindex import __version__
-from kernelindex.cli import reports
+from kernelindex.cli import options, reports, trust_commands
 from kernelindex.cli.runner import attempt, report
 from kernelindex.manifest.instants import utc_spelling
 from kernelindex.model.progress import Progress
@@ -17,24 +17,10 @@ if TYPE_CHECKING:
     from kernelindex.importers.result import Imported
     from kernelindex.workflows.import_results import ImportReport
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-_PATH = click.Path(path_type=Path, readable=False)
 
-_root = click.option("--root", type=_PATH, metavar="DIR", help="The folder that holds registry/. Default: the nearest.")
-_dry_run = click.option("--dry-run", is_flag=True, help="Report what would happen, and write nothing.")
-_artifacts = click.option(
-    "--artifact", "artifacts", type=_PATH, multiple=True, help="Store a file that a manifest cites by digest."
-)
-_workers = click.option("--workers", type=click.IntRange(1), help="Processes to use. Default: up to one a core.")
-
-
-def _formats(*more: str) -> Callable[[_Command], _Command]:
-    return click.option("--format", "output_format", type=click.Choice(["text", "json", *more]), default="text")
-
-
-def _import_options(command: _Command) -> _Command:
+def _import_options(command: options.Command) -> options.Command:
     strict = click.option("--strict", is_flag=True, help="Fail, and write nothing, if any row is skipped.")
-    return strict(_dry_run(_root(_formats()(command))))
+    return strict(options.dry_run(options.root(options.formats()(command))))
 
 
 def _as_of(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -54,11 +40,16 @@ def main() -> None:
     """
 
 
+main.add_command(trust_commands.attest_command)
+main.add_command(trust_commands.retract_command)
+main.add_command(trust_commands.review_command)
+
+
 @main.command("init")
-@click.argument("folder", metavar="[DIR]", type=_PATH, required=False)
+@click.argument("folder", metavar="[DIR]", type=options.PATH, required=False)
 @click.option("--title", help="The registry's name.")
-@click.option("--root", type=_PATH, metavar="DIR", help="The same as DIR. Default: the current folder.")
-@_formats()
+@click.option("--root", type=options.PATH, metavar="DIR", help="The same as DIR. Default: the current folder.")
+@options.formats()
 def init_command(folder: Path | None, title: str | None, root: Path | None, output_format: str) -> None:
     """Make a new, empty registry, with its hook and workflows."""
     from kernelindex.workflows.init import init
@@ -70,12 +61,12 @@ def init_command(folder: Path | None, title: str | None, root: Path | None, outp
 
 @main.command("new")
 @click.argument("kind")
-@_root
+@options.root
 def new_command(kind: str, root: Path | None) -> None:
     """Print a commented template.
 
     KIND is submission (a whole worked one: start here), operation, workload, suite, implementation, project,
-    protocol, environment, run or correction.
+    protocol, environment, run, attestation or correction.
     """
     from kernelindex.intake.templates import template
     from kernelindex.store.tree import optional_root
@@ -85,8 +76,8 @@ def new_command(kind: str, root: Path | None) -> None:
 
 @main.command("digest")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@_root
-@_formats()
+@options.root
+@options.formats()
 def digest_command(files: tuple[str, ...], root: Path | None, output_format: str) -> None:
     """Print each manifest's digest, kind and name."""
     from kernelindex.workflows.digest import digest_files
@@ -96,9 +87,9 @@ def digest_command(files: tuple[str, ...], root: Path | None, output_format: str
 
 @main.command("validate")
 @click.argument("files", metavar="[FILE]...", nargs=-1)
-@_workers
-@_root
-@_formats()
+@options.workers
+@options.root
+@options.formats()
 def validate_command(files: tuple[str, ...], workers: int | None, root: Path | None, output_format: str) -> None:
     """Check the whole registry, or only the given files."""
     from kernelindex.workflows.validate import validate_files, validate_registry
@@ -112,10 +103,10 @@ def validate_command(files: tuple[str, ...], workers: int | None, root: Path | N
 
 @main.command("add")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@_artifacts
-@_dry_run
-@_root
-@_formats()
+@options.artifacts
+@options.dry_run
+@options.root
+@options.formats()
 def add_command(
     files: tuple[str, ...], artifacts: tuple[Path, ...], dry_run: bool, root: Path | None, output_format: str
 ) -> None:
@@ -134,17 +125,17 @@ def import_group() -> None:
 
 
 @import_group.command("kernelindex")
-@click.argument("path", metavar="EXPORT", type=_PATH)
+@click.argument("path", metavar="EXPORT", type=options.PATH)
 @_import_options
-def import_kernelindex_command(path: Path, **options: Any) -> None:
+def import_kernelindex_command(path: Path, **given: Any) -> None:
     """A catalog export, as .jsonl or .jsonl.zst."""
     from kernelindex.importers.catalog_export.importer import import_export
 
-    _import(lambda progress: import_export(path, progress), path, **options)
+    _import(lambda progress: import_export(path, progress), path, **given)
 
 
 @import_group.command("kernelbench")
-@click.argument("path", metavar="CHECKOUT", type=_PATH)
+@click.argument("path", metavar="CHECKOUT", type=options.PATH)
 @click.option("--only", multiple=True, metavar="PATTERN", help="Part of a problem's name, or wildcards. Repeatable.")
 @click.option("--commit", metavar="REF", help="The commit to read. Default: HEAD.")
 @click.option(
@@ -152,14 +143,14 @@ def import_kernelindex_command(path: Path, **options: Any) -> None:
 )
 @_import_options
 def import_kernelbench_command(
-    path: Path, only: tuple[str, ...], commit: str | None, follow: bool, **options: Any
+    path: Path, only: tuple[str, ...], commit: str | None, follow: bool, **given: Any
 ) -> None:
     """The baseline timings in a clone of KernelBench."""
     from kernelindex.importers.kernelbench.importer import import_kernelbench
 
     if follow and not commit:
         raise click.UsageError("--follow needs --commit.")
-    _import(lambda progress: import_kernelbench(path, only, commit, progress, follow), path, **options)
+    _import(lambda progress: import_kernelbench(path, only, commit, progress, follow), path, **given)
 
 
 def _import(
@@ -185,14 +176,16 @@ def _import(
 @click.option("--base", metavar="REF", help="Judge the change since the merge base with this branch or commit.")
 @click.option("--head", metavar="REF", help="The commit to judge. Default: HEAD.")
 @click.option("--require-pass", is_flag=True, help="Exit with 1 for the verdict review too, as auto-merge needs.")
-@_workers
-@_root
-@_formats("markdown", "github")
+@options.change_author
+@options.workers
+@options.root
+@options.formats("markdown", "github")
 def check_command(
     staged: bool,
     base: str | None,
     head: str | None,
     require_pass: bool,
+    author: str | None,
     workers: int | None,
     root: Path | None,
     output_format: str,
@@ -212,9 +205,9 @@ def check_command(
         raise click.UsageError("Give --staged or --head, not both.")
     report(
         lambda progress: (
-            check_commit(base, head or "HEAD", root, workers, progress)
+            check_commit(base, head or "HEAD", root, workers, progress, author)
             if base and not staged
-            else check_staged(base, root, workers, progress)
+            else check_staged(base, root, workers, progress, author)
         ),
         lambda check: show_check(check, output_format),
         output_format,
@@ -228,35 +221,36 @@ def check_command(
 @click.option("--remote", metavar="NAME", help="Where to push. Default: origin.")
 @click.option("--branch", metavar="NAME", help="The branch to make. Default: one named for the records.")
 @click.option("--message", "-m", metavar="TEXT", help="The commit message. Default: a list of the runs.")
-@_artifacts
-@_root
-@_formats("github")
-def submit_command(files: tuple[str, ...], output_format: str, **options: Any) -> None:
+@options.artifacts
+@options.root
+@options.formats("github")
+def submit_command(files: tuple[str, ...], output_format: str, **given: Any) -> None:
     """Add, check and commit records, on a branch for a pull request.
 
-    Without FILE it takes what `add` or `import` wrote. Your other work is left alone, and a failure puts things back.
+    Without FILE it takes what `add`, `import`, `attest` or `retract` wrote. Your other work is left alone, and a
+    failure puts things back.
     """
     from kernelindex.cli.submit_report import show_submitted
     from kernelindex.workflows.submit import submit
 
-    if options["artifacts"] and not files:
+    if given["artifacts"] and not files:
         raise click.UsageError("--artifact needs the FILE that cites it.")
-    if options["remote"] and not options["push"]:
+    if given["remote"] and not given["push"]:
         raise click.UsageError("--remote needs --push.")
     report(
-        lambda progress: submit(files, **options, progress=progress),
+        lambda progress: submit(files, **given, progress=progress),
         lambda result: show_submitted(result, output_format),
         output_format,
     )
 
 
 @main.command("build")
-@click.option("--out", type=_PATH, metavar="DIR", help="The folder to replace. Default: site/ in the root.")
+@click.option("--out", type=options.PATH, metavar="DIR", help="The folder to replace. Default: site/ in the root.")
 @click.option("--as-of", callback=_as_of, metavar="DATE", help="Judge staleness at this date. Default: the commit's.")
 @click.option("--no-site", is_flag=True, expose_value=False, help="Publish no pages. This version never does.")
-@_workers
-@_root
-@_formats()
+@options.workers
+@options.root
+@options.formats()
 def build_command(
     out: Path | None, as_of: datetime | None, workers: int | None, root: Path | None, output_format: str
 ) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from kernelindex.catalog.files import Loaded
 from kernelindex.catalog.registry import Registry
-from kernelindex.gate.fields import described, differences
-from kernelindex.gate.report import Concern, Entrant, GroupChange
-from kernelindex.gate.wording import group_name, leader_sentence
+from kernelindex.gate.report import AttestationChange, Concern, Entrant, GroupChange
+from kernelindex.gate.wording import group_name, leader_sentence, short_key
+from kernelindex.manifest.differences import described, differences
 from kernelindex.manifest.digests import short
 from kernelindex.manifest.hints import shown
 from kernelindex.manifest.kinds import CORRECTION
@@ -33,6 +33,8 @@ def of_own_file(change: FileChange, base: Registry, head: Registry) -> Iterator[
     elif change.after is None:
         reason = base.settings.removed.get(layout.artifact_digest_of(path) or "")
         yield Concern("deletion", path, f"Deletes {path}{f', taken down for {shown(reason)}' if reason else ''}.")
+    elif path == layout.SIGNERS and dict(base.signers) != dict(head.signers):
+        return  # Each row has a concern or an error of its own.
     elif not layout.is_record(path):
         yield Concern("settings", path, f"{'Changes' if change.before else 'Adds'} {path}.")
     elif change.before or layout.source_slug_of(path) in base.sources:
@@ -49,6 +51,9 @@ def of_manifest_file(
     path = change.path
     if change.after is None:
         yield Concern("deletion", path, _deletion(path, before.by_path.get(path), after, removed))
+    elif layout.signature_slot_of(path):
+        if change.before:
+            yield Concern("edit", path, f"Replaces the signature {path}.")
     elif (manifest := after.by_path.get(path)) and (published := before.manifests.get(manifest.digest)):
         published = before.by_path.get(path, published)
         what = f"the {manifest.noun} {published.name}"
@@ -70,6 +75,14 @@ def of_new_manifest(manifest: Manifest, beside: Mapping[str, Manifest]) -> Itera
             action, ending = "Supersedes", f" with {replacement.name}"
         message = f"{action} the {target.noun} {target.name}{ending}; {spec['author']} says {shown(spec['reason'])}."
         yield Concern("correction", manifest.origin.path, message)
+
+
+def of_attestation(change: AttestationChange, sender: str | None) -> Iterator[Concern]:
+    said = change.attestation
+    if change.is_new and said.signed != "listed" and said.author.lower() != (sender or "").lower().removeprefix("@"):
+        message = f"The attestation {short_key(said.digest)} is {said.author}'s, but no listed key of theirs signed it"
+        message += f", and {sender} sent it." if sender else ". That is fine only if they send it themselves."
+        yield Concern("attestation-author", change.path, message)
 
 
 def of_group(group: GroupChange, operation: Manifest, path: str) -> Iterator[Concern]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from kernelindex.catalog.files import artifact_findings, stray
 from kernelindex.catalog.inventory import StoredFile
 from kernelindex.gate.partitions import Case, gone
+from kernelindex.manifest.digests import short
 from kernelindex.manifest.hints import shown
 from kernelindex.model.findings import Finding, Place
 from kernelindex.policy.references import REMOVED
@@ -41,6 +42,8 @@ def _arrived(change: FileChange, file: TreeFile, case: Case) -> Iterator[Finding
     elif change.before is None and not layout.is_portable(file.path):
         hint = f"Use at most {layout.MAX_PATH_LENGTH} characters, and no name such as `.git`, `aux` or `old.`."
         yield Place(file.path).error("bad-path", "Git cannot check this path out on every system.", hint)
+    elif (slot := layout.signature_slot_of(file.path)) and slot.suffix in map(short, case.base.settings.removed):
+        yield Place(file.path).error(REMOVED, "This signature's attestation was taken down.", "Leave it out.")
     elif digest := layout.artifact_digest_of(file.path):
         yield from artifact_findings(case.head.tree, [file])
         if reason := case.base.settings.removed.get(digest):

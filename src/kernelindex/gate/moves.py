@@ -53,7 +53,7 @@ def _group_change(group: Group, old: Group | None, new: Group | None, near: tupl
 
 
 def _place(run: Run | None) -> object:
-    return run and (run.rank, run.reasons, run.evidence)
+    return run and (run.rank, run.reasons, run.evidence, run.disputed)
 
 
 def _standing(group: Group) -> Standing:
@@ -99,6 +99,8 @@ def _run_change(run: Run, earlier: Run | None) -> RunChange:
         reasons=run.reasons,
         evidence_before=earlier.evidence if earlier else None,
         evidence=run.evidence,
+        disputed_before=earlier.disputed if earlier else None,
+        disputed=run.disputed,
         correctness_checked=run.correctness_checked,
         caveat=run.caveat,
     )

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from kernelindex.catalog.files import load_manifests
 from kernelindex.catalog.registry import Registry
 from kernelindex.catalog.summaries import named
-from kernelindex.gate.fields import differences, leaves
 from kernelindex.gate.report import NearMiss
+from kernelindex.manifest.differences import differences, leaves
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.index import Named
 from kernelindex.policy.partition import ResolvedRun

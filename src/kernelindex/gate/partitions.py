@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from kernelindex.catalog.files import Loaded, load_manifests
+from kernelindex.catalog.files import Loaded
 from kernelindex.catalog.groups import Occasion
-from kernelindex.catalog.inventory import StoredFile
+from kernelindex.catalog.inventory import SIGNATURE, StoredFile
 from kernelindex.catalog.registry import Registry
 from kernelindex.catalog.summaries import named
 from kernelindex.gate import concerns
+from kernelindex.gate.attestations import attestation_changes, signatures_gone, signatures_in
 from kernelindex.gate.moves import group_changes
 from kernelindex.gate.near_misses import namesakes
-from kernelindex.gate.report import Concern, GroupChange, OperationChange
+from kernelindex.gate.report import AttestationChange, Concern, GroupChange, OperationChange
 from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.digests import short
-from kernelindex.manifest.instants import instant_of
 from kernelindex.manifest.kinds import OPERATION, RUN
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Finding, Place
@@ -31,19 +31,24 @@ SHARED = ""
 
 @dataclass(frozen=True)
 class Case:
-    """The two registries. The head is judged by the base's policy and list of removals."""
+    """The two registries. The head is judged by the base's policy, signers and list of removals."""
 
     base: Registry
     head: Registry
     new_artifacts: frozenset[str]
     now: datetime
+    sender: str | None
+
+    @property
+    def occasion(self) -> Occasion:
+        return Occasion.unpublished(self.base, self.now)
 
 
 @dataclass(frozen=True)
 class Touch:
     partition: str
     changes: Sequence[FileChange]
-    """Of its manifest files."""
+    """Of its manifests and signatures."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Judgement:
     cited_artifacts: set[str]
     """By new manifests."""
     operations: list[OperationChange]
+    attestations: list[AttestationChange]
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,15 @@ def judge_partition(case: Case, touch: Touch) -> Judgement:
     found += (
         concern for manifest in new.values() for concern in concerns.of_new_manifest(manifest, new_files.manifests)
     )
-    operations = list(_operation_changes(case, before, after, new))
+    old_signatures = signatures_in(old_files)
+    signed = {pair: signature for pair, signature in signatures_in(new_files).items() if pair not in old_signatures}
+    added = [(manifest, _stored(manifest)) for manifest in new.values()]
+    added += (
+        (new_files.manifests[digest], StoredFile(SIGNATURE, key, None, s.path)) for (digest, key), s in signed.items()
+    )
+    attestations = list(attestation_changes(before.partition, after.partition, case.occasion))
+    found += (concern for change in attestations for concern in concerns.of_attestation(change, case.sender))
+    operations = list(_operation_changes(case, before, after, added))
     known = old_files.manifests | new_files.manifests
     for change in operations:
         operation = known[change.operation.digest]
@@ -79,25 +93,31 @@ def judge_partition(case: Case, touch: Touch) -> Judgement:
             cause = next((known[run.digest] for run in group.runs if run.is_new), operation)
             found += concerns.of_group(group, operation, cause.origin.path)
     return Judgement(
-        findings=[*_findings(case, before, after, new), *_gone(case, old_files, new_files)],
+        findings=[
+            *_findings(case, before, after, new),
+            *(f.finding() for f in admission.attestation_faults(case.occasion.trust_in(after.partition), new, signed)),
+            *_gone(case, old_files, new_files),
+            *signatures_gone(old_files, new_files, removed),
+        ],
         concerns=found,
-        added=list(map(_stored, new.values())),
+        added=[file for _, file in added],
         cited_artifacts={cited.digest for manifest in new.values() for cited in citations(manifest)},
         operations=operations,
+        attestations=attestations,
     )
 
 
 def _load(case: Case, touch: Touch) -> tuple[Loaded, Loaded]:
     if touch.partition == SHARED:
         return case.base.shared, case.head.shared
-    before = load_manifests(case.base.tree, case.base.partition_files(touch.partition))
+    before = case.base.load(case.base.partition_files(touch.partition))
     changed = {change.path for change in touch.changes}
     unchanged = {path: manifest for path, manifest in before.by_path.items() if path not in changed}
-    return before, load_manifests(case.head.tree, case.head.partition_files(touch.partition), unchanged)
+    return before, case.head.load(case.head.partition_files(touch.partition), replace(before, by_path=unchanged))
 
 
 def _judged(case: Case, registry: Registry, loaded: Loaded) -> _Side:
-    around = replace(registry.surroundings(loaded.broken), removed=case.base.settings.removed)
+    around = replace(registry.surroundings_of(loaded), removed=case.base.settings.removed)
     return _Side(loaded, check_partition(list(loaded.manifests.values()), around))
 
 
@@ -128,22 +148,24 @@ def gone(path: str, what: str, digest: str, remedy: str, head: Registry) -> Find
     return Place(path).error("record-gone", f"The published {what} ({short(digest)}) is gone.", hint)
 
 
-def _operation_changes(case: Case, before: _Side, after: _Side, new: dict[str, Manifest]) -> Iterator[OperationChange]:
-    occasion = Occasion(case.base.settings.policy, instant_of(case.now), lambda run: None)
+def _operation_changes(
+    case: Case, before: _Side, after: _Side, files: list[tuple[Manifest, StoredFile]]
+) -> Iterator[OperationChange]:
+    """`files` has each new file with the manifest that it holds or signs."""
     groups: dict[str, list[GroupChange]] = defaultdict(list)
-    for digest, group in group_changes(before.partition, after.partition, occasion):
+    for digest, group in group_changes(before.partition, after.partition, case.occasion):
         groups[digest].append(group)
     added: dict[str | None, list[StoredFile]] = defaultdict(list)
-    for manifest in new.values():
-        added[operation_of(manifest, after.loaded.manifests.get)].append(_stored(manifest))
+    for manifest, file in files:
+        added[operation_of(manifest, after.loaded.manifests.get)].append(file)
     for digest, operation in (before.loaded.manifests | after.loaded.manifests).items():
         if operation.kind == OPERATION and (digest in groups or digest in added):
             yield OperationChange(
                 operation=Named(*named(operation)),
-                is_new=digest in new,
+                is_new=digest not in before.loaded.manifests,
                 added=tuple(added[digest]),
                 groups=tuple(groups[digest]),
-                namesakes=namesakes(operation, case.base) if digest in new else (),
+                namesakes=() if digest in before.loaded.manifests else namesakes(operation, case.base),
             )
 
 

@@ -1,9 +1,10 @@
 """What the gate finds: `check --format json`, field for field."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from kernelindex.catalog.inventory import StoredFile
+from kernelindex.model.attestations import Attestation, Difference
 from kernelindex.model.findings import Finding
 from kernelindex.model.index import Environment, Evidence, Interval, Lead, Metric, Named, Profile, Protocol, Workload
 
@@ -17,15 +18,6 @@ class Concern:
     code: str
     path: str
     message: str
-
-
-@dataclass(frozen=True)
-class Difference:
-    """A value is None where it is not stated."""
-
-    field: str
-    value: Any
-    published: Any
 
 
 @dataclass(frozen=True)
@@ -76,6 +68,8 @@ class RunChange:
     reasons: tuple[str, ...]
     evidence_before: Evidence | None
     evidence: Evidence
+    disputed_before: bool | None
+    disputed: bool
     correctness_checked: bool
     caveat: str | None
 
@@ -111,6 +105,30 @@ class OperationChange:
 
 
 @dataclass(frozen=True)
+class RunState:
+    evidence: Evidence
+    disputed: bool
+    stale: bool
+
+
+@dataclass(frozen=True)
+class AttestationChange:
+    """An attestation, and the run that it is about."""
+
+    attestation: Attestation
+    path: str
+    is_new: bool
+    run: Named
+    operation: Named
+    environment: Environment
+    metric: Metric | None
+    run_value: float | None
+    before: RunState | None
+    """None for a new run, and where there is no change to speak of."""
+    after: RunState
+
+
+@dataclass(frozen=True)
 class Sides:
     """What was compared with what."""
 
@@ -132,3 +150,4 @@ class Check(Sides):
     validated_whole: bool
     added: tuple[StoredFile, ...]
     operations: tuple[OperationChange, ...]
+    attestations: tuple[AttestationChange, ...]

@@ -8,16 +8,14 @@ from functools import partial
 
 from kernelindex.catalog.parallel import results_of, workers_for
 from kernelindex.catalog.registry import Registry
-from kernelindex.catalog.survey import survey
 from kernelindex.gate import concerns
 from kernelindex.gate.files import added_file, file_findings, settings_missing
 from kernelindex.gate.partitions import SHARED, Case, Judgement, Touch, judge_partition
 from kernelindex.gate.report import Check, Concern, Sides
-from kernelindex.manifest.digests import short
-from kernelindex.model.findings import Finding, has_errors, in_order
+from kernelindex.gate.signers import signer_concerns, signers_gone
+from kernelindex.gate.whole import reaches_every_partition, survey_head
+from kernelindex.model.findings import has_errors, in_order
 from kernelindex.model.progress import Progress, no_progress
-from kernelindex.policy.partition import Partition
-from kernelindex.policy.references import REMOVED
 from kernelindex.store import layout
 from kernelindex.store.git_tree import FileChange, GitTree
 
@@ -29,28 +27,30 @@ def judge(
     now: datetime,
     workers: int | None = None,
     progress: Progress = no_progress,
+    sender: str | None = None,
 ) -> Check:
     """The trees are the whole repository's. Raises SetupError."""
     changes, outside = _split(base.changes_to(head), sides.prefix)
     base, head = base.below(sides.prefix), head.below(sides.prefix)
     added = [file for change in changes if (file := added_file(change))]
-    case = Case(Registry(base), Registry(head), frozenset(file.digest for file in added if file.digest), now)
+    case = Case(Registry(base), Registry(head), frozenset(file.digest for file in added if file.digest), now, sender)
     touches = _touches(changes)
     judgements = _judge_all(case, touches, workers, progress)
     findings = [finding for finding in case.head.findings if finding.severity == "error"]
     findings += (finding for change in changes for finding in file_findings(change, case))
     findings += [] if head.read(layout.SETTINGS, 0) is not None else [settings_missing()]
-    found = list(concerns.outside_registry(outside))
+    findings += signers_gone(case.base, case.head)
+    found = [*concerns.outside_registry(outside), *signer_concerns(case.base, case.head)]
     for change in changes:
-        found += () if layout.slot_of(change.path) else concerns.of_own_file(change, case.base, case.head)
+        found += () if _is_judged_by_partition(change) else concerns.of_own_file(change, case.base, case.head)
 
     uncited = case.new_artifacts.difference(*(judgement.cited_artifacts for judgement in judgements))
-    validate_whole = bool(uncited) or any(map(_reaches_every_partition, changes))
+    validate_whole = bool(uncited) or any(map(reaches_every_partition, changes))
     if validate_whole:
-        whole_findings, citing = _survey_head(case, uncited, workers, progress)
-        findings += whole_findings
-        found += (concerns.uncited_artifact(layout.artifact_path(d)) for d in uncited.difference(*citing.values()))
-        further = sorted(citing.keys() - {touch.partition for touch in touches})
+        whole = survey_head(case, uncited, workers, progress)
+        findings += whole.findings
+        found += whole.concerns
+        further = sorted(whole.citing - {touch.partition for touch in touches})
         judgements += _judge_all(case, [Touch(partition, ()) for partition in further], workers, progress)
 
     for judgement in judgements:
@@ -67,6 +67,7 @@ def judge(
         validated_whole=validate_whole,
         added=tuple(sorted(added, key=lambda file: file.path)),
         operations=tuple(sorted(operations, key=lambda change: (change.operation.name, change.operation.digest))),
+        attestations=tuple(change for judgement in judgements for change in judgement.attestations),
     )
 
 
@@ -81,10 +82,14 @@ def _split(changes: Sequence[FileChange], prefix: str) -> tuple[list[FileChange]
     return inside, outside
 
 
+def _is_judged_by_partition(change: FileChange) -> bool:
+    return bool(layout.slot_of(change.path) or layout.signature_slot_of(change.path))
+
+
 def _touches(changes: Sequence[FileChange]) -> list[Touch]:
     by_partition: dict[str, list[FileChange]] = defaultdict(list)
     for change in changes:
-        if layout.slot_of(change.path):
+        if _is_judged_by_partition(change):
             by_partition[layout.partition_of(change.path) or SHARED].append(change)
     return [Touch(*item) for item in by_partition.items()]
 
@@ -97,28 +102,6 @@ def _judge_all(case: Case, touches: Sequence[Touch], workers: int | None, progre
             judgements.append(judgement)
             progress("Checking partitions", len(judgements), len(touches))
     return judgements
-
-
-def _reaches_every_partition(change: FileChange) -> bool:
-    """A new shared record does not: nothing that is published cites it."""
-    if layout.partition_of(change.path):
-        return False
-    return change.path in layout.OWN_FILES or (change.before is not None and layout.is_record(change.path))
-
-
-def _survey_head(
-    case: Case, artifacts: frozenset[str], workers: int | None, progress: Progress
-) -> tuple[list[Finding], dict[str, set[str]]]:
-    """Its errors under its own settings, and which of the artifacts each partition's runs cite."""
-    found = survey(case.head, partial(_citing, artifacts), workers, progress)
-    takes_down = not case.head.settings.removed.keys() <= case.base.settings.removed.keys()
-    findings = [f for f in found.findings if f.severity == "error" or (takes_down and f.code == REMOVED)]
-    return findings, {partition: cited for result in found.results for partition, cited in result.items()}
-
-
-def _citing(artifacts: frozenset[str], partition: Partition) -> dict[str, set[str]]:
-    cited = {digest for run in partition.runs for digest in run.stored_sizes if digest in artifacts}
-    return {short(partition.runs[0].operation.digest): cited} if cited else {}
 
 
 def _in_order(found: Sequence[Concern]) -> tuple[Concern, ...]:

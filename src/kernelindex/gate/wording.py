@@ -1,9 +1,11 @@
-"""A group's change, in sentences."""
+"""Parts of a change, in words."""
 
-from kernelindex.gate.fields import described
-from kernelindex.gate.report import Entrant, GroupChange, NearMiss, Standing
+from kernelindex.gate.report import Entrant, GroupChange, NearMiss, RunState, Standing
+from kernelindex.manifest.differences import described
+from kernelindex.model.attestations import SignedBy
 from kernelindex.model.figures import clipped, figure, gpu_name, listed, sizes
 from kernelindex.model.index import Metric
+from kernelindex.model.signatures import Signer
 
 LABEL_WIDTH = 40
 
@@ -57,6 +59,23 @@ def near_miss_sentence(miss: NearMiss) -> str:
     reason = described(miss.differences) or "the workload is of another kind"
     cited = listed([manifest.name for manifest in miss.instead])
     return f"group {short_key(miss.digest)}{f' ({cited})' if cited else ''}: {reason}."
+
+
+def signer_name(signer: Signer | SignedBy) -> str:
+    operator = f" at {signer.operator}" if signer.operator else ""
+    return f"{signer.handle} ({signer.role}{operator}, {signer.status})"
+
+
+def state_name(state: RunState) -> str:
+    return f"{state.evidence}{' and disputed' * state.disputed}"
+
+
+def state_change(before: RunState, after: RunState) -> str:
+    """Empty where there is none."""
+    parts = [f"{state_name(before)} → {state_name(after)}"] if state_name(before) != state_name(after) else []
+    if before.stale != after.stale:
+        parts.append("fresh → stale" if after.stale else "stale → fresh")
+    return ", ".join(parts)
 
 
 def _entrant(run: Entrant, metric: Metric | None) -> str:

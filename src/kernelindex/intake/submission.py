@@ -21,6 +21,7 @@ from kernelindex.manifest.text import decode
 from kernelindex.model.findings import Finding, Place, RefusedError, SetupError
 from kernelindex.model.index import Source
 from kernelindex.model.progress import Progress, no_progress
+from kernelindex.model.signatures import Signature
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Submission:
     findings: list[Finding] = field(default_factory=list)
     provisional: set[str] = field(default_factory=set)
     """Digests that are not the true ones, because something in or behind their `spec` could not be read."""
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    """Of attestations among the manifests, by their digest. They are taken to verify."""
 
 
 def read_submission(

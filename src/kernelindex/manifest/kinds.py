@@ -15,10 +15,11 @@ CASE = "WorkloadCase"
 SUITE = "WorkloadSuite"
 IMPLEMENTATION = "ImplementationRevision"
 RUN = "BenchmarkRun"
+ATTESTATION = "Attestation"
 CORRECTION = "Correction"
 
 UNSUPPORTED_KINDS = frozenset(
-    ("ModelRevision", "ServingStackRevision", "ServingConfiguration", "ServingWorkload", "ServingRun", "Attestation")
+    ("ModelRevision", "ServingStackRevision", "ServingConfiguration", "ServingWorkload", "ServingRun")
 )
 
 
@@ -77,11 +78,20 @@ KINDS = {
             *((*_LATENCY, "confidence95", bound) for bound in (0, 1)),
         ),
     ),
+    ATTESTATION: Kind(
+        "attestation",
+        "attestation",
+        (
+            Reference("run", ("spec", "runDigest"), (RUN,), inferable=False),
+            Reference("rerun", ("spec", "rerunDigest"), (RUN,), inferable=False),
+        ),
+        durations=(("spec", "observedNs"),),
+    ),
     CORRECTION: Kind(
         "correction",
         "correction",
         (
-            Reference("target", ("spec", "targetDigest"), (RUN, CORRECTION), inferable=False),
+            Reference("target", ("spec", "targetDigest"), (RUN, ATTESTATION, CORRECTION), inferable=False),
             Reference("replacement", ("spec", "replacementDigest"), (RUN,), inferable=False),
         ),
     ),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from kernelindex.manifest.documents import Document, read_stored
@@ -40,9 +39,9 @@ def read_settings(data: bytes, path: str) -> Settings:
     )
 
 
-def check_signers(data: bytes, path: str) -> None:
-    """Raises RefusedError."""
-    read_stored(data, path, partial(_valid, "signers"))
+def check_signers(data: bytes, path: str) -> Document:
+    """Against its schema. Raises RefusedError."""
+    return read_stored(data, path, lambda document: Document(_valid("signers", document), document.origin))
 
 
 def make_source(document: Document) -> Source:

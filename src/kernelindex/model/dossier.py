@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from kernelindex.model.attestations import Attestation, Correction
 from kernelindex.model.index import Environment, Metric, Operation, Outcome, Protocol, Run, Source, Workload
 
 
@@ -47,22 +48,12 @@ class Artifact:
 
 
 @dataclass(frozen=True)
-class Correction:
-    digest: str
-    target: str
-    replacement: str | None
-    reason: str
-    author: str
-    created_at: str
-    in_force: bool
-
-
-@dataclass(frozen=True)
 class Links:
     json: str
     operation: str
     permalink: str | None
     repository: str | None
+    attestations: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,7 +72,10 @@ class Dossier(Run):
     missing_for_deployable: tuple[str, ...]
     provenance: Provenance | None
     artifacts: tuple[Artifact, ...]
-    attestations: tuple[Mapping[str, Any], ...]
+    attestations: tuple[Attestation, ...]
     corrections: tuple[Correction, ...]
     links: Links
     manifests: Mapping[str, Any]
+    evidence_reason: str
+    evidence_next_step: str | None
+    last_observed_at: str

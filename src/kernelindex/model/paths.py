@@ -2,6 +2,7 @@
 
 INDEX = "index.json"
 CATALOG = "catalog.json"
+ALLOWED_SIGNERS = "allowed_signers"
 CHECKSUMS = "SHA256SUMS"
 
 
@@ -15,6 +16,10 @@ def operation_path(digest: str) -> str:
 
 def dossier_path(digest: str) -> str:
     return f"runs/{hex_of(digest)}.json"
+
+
+def attestations_path(run: str) -> str:
+    return f"attestations/{hex_of(run)}.json"
 
 
 def artifact_path(digest: str) -> str:

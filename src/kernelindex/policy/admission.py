@@ -11,9 +11,11 @@ from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Violation
 from kernelindex.policy.comparison import Primary
 from kernelindex.policy.evidence import SAMPLES_DISAGREE
+from kernelindex.policy.explanations import effect_of
 from kernelindex.policy.partition import Fault, Partition
 from kernelindex.policy.ranking import times_better
 from kernelindex.policy.references import REMOVED
+from kernelindex.policy.trust import CONTROLLED_RERUN, Trust
 
 _ERRORS_WHEN_NEW = (SAMPLES_DISAGREE, REMOVED)
 _SUSPICIOUS_LEAD = 10
@@ -36,6 +38,27 @@ def as_new(fault: Fault) -> Fault:
     if fault.violation.code in _ERRORS_WHEN_NEW:
         return replace(fault, violation=replace(fault.violation, severity="error"))
     return fault
+
+
+def attestation_faults(trust: Trust, new: Container[str], newly_signed: Container[tuple[str, str]]) -> Iterator[Fault]:
+    """`newly_signed` holds pairs of an attestation's digest and a key's fingerprint."""
+    for found in trust.assessments:
+        manifest, claim = found.attestation, found.attestation.spec["type"]
+        for signer in (use.signer for use in found.keys if use.signer):
+            if signer.status != "active" and (manifest.digest, signer.key.fingerprint) in newly_signed:
+                message = f"It is newly signed with {signer.handle}'s {signer.status} key {signer.key.fingerprint}."
+                yield Fault(
+                    manifest, Violation("inactive-key", ("spec", "author"), message, "Sign with an active key.")
+                )
+        if manifest.digest not in new or found.retracted:
+            continue
+        if claim == "reproduced" and found.agrees is False:
+            message = f"It says reproduced, but its figure is more than {trust.tolerance * 100:.4g}% from the run's."
+            hint = "Check the unit, or say could_not_reproduce or regression_observed."
+            yield Fault(manifest, Violation("figure-disagrees", ("spec", "type"), message, hint, "warning"))
+        elif claim == CONTROLLED_RERUN and found.reasons:
+            hint = "It counts when a listed runner signs it, and any rerun repeats the run on the same GPU."
+            yield Fault(manifest, Violation("no-effect", ("spec", "type"), effect_of(found), hint, "warning"))
 
 
 def observed_in_future(manifest: Manifest, now: datetime) -> Iterator[Fault]:

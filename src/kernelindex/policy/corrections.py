@@ -1,4 +1,4 @@
-"""Which corrections are in force, and what they do to runs."""
+"""Which corrections are in force, and what they do to runs and attestations."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ class Corrections:
                 self.in_force.add(digest)
 
     def reasons(self, run: str) -> set[str]:
-        return {"SUPERSEDED" if "replacementDigest" in c.spec else "RETRACTED" for c in self._in_force_on(run)}
+        return {"SUPERSEDED" if "replacementDigest" in c.spec else "RETRACTED" for c in self.in_force_on(run)}
 
     def history(self, run: str) -> list[Manifest]:
         """The corrections of a run and those that undo them, oldest first."""
@@ -37,11 +37,11 @@ class Corrections:
     def circular(self) -> Iterator[Manifest]:
         """The supersessions whose replacement is, in the end, superseded by their own target."""
         for target in self._by_target:
-            for correction in self._in_force_on(target):
+            for correction in self.in_force_on(target):
                 if target in self._successors(correction):
                     yield correction
 
-    def _in_force_on(self, target: str) -> list[Manifest]:
+    def in_force_on(self, target: str) -> list[Manifest]:
         return [correction for correction in self._by_target.get(target, ()) if correction.digest in self.in_force]
 
     def _successors(self, correction: Manifest) -> set[str]:
@@ -49,5 +49,5 @@ class Corrections:
         while pending:
             if (replacement := pending.pop().spec.get("replacementDigest")) and replacement not in found:
                 found.add(replacement)
-                pending += self._in_force_on(replacement)
+                pending += self.in_force_on(replacement)
         return found

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from kernelindex.manifest.kinds import CASE, CORRECTION, IMPLEMENTATION, OPERATION, RUN, SUITE
+from kernelindex.manifest.digests import short
+from kernelindex.manifest.kinds import ATTESTATION, CASE, CORRECTION, IMPLEMENTATION, OPERATION, RUN, SUITE
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Finding, Violation
+from kernelindex.model.signatures import Signature
 from kernelindex.policy import evidence, ranking
 from kernelindex.policy.comparison import Primary, comparison_key, primary_measurement
 from kernelindex.policy.corrections import Corrections
@@ -25,6 +27,10 @@ class Surroundings:
     sources: Container[str]
     removed: Mapping[str, str]
     broken: Collection[str]
+    signatures: Mapping[str, Mapping[str, Signature]] = field(default_factory=dict)
+    """Those that verify, by their attestation's digest and their key's fingerprint."""
+    badly_signed: Container[str] = ()
+    """The suffixes of attestations with a signature that does not."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +59,20 @@ class ResolvedRun:
 
 
 @dataclass(frozen=True)
+class SignedAttestation:
+    manifest: Manifest
+    signatures: tuple[Signature, ...]
+    has_bad_signature: bool
+
+
+@dataclass(frozen=True)
 class Partition:
     faults: tuple[Fault, ...]
     operations: tuple[Manifest, ...]
     runs: tuple[ResolvedRun, ...]
     """Those without an error, whose manifests were all found."""
     corrections: Corrections
+    attestations: tuple[SignedAttestation, ...] = ()
 
     def reasons_unranked(self, resolved: ResolvedRun) -> tuple[str, ...]:
         run = resolved.run
@@ -82,7 +96,14 @@ def check_partition(manifests: Sequence[Manifest], around: Surroundings) -> Part
     faults += _repeated_runs(run.run for run in runs)
     faults += _circles(corrections)
     operations = tuple(manifest for manifest in kept.values() if manifest.kind == OPERATION)
-    return Partition(tuple(faults), operations, tuple(runs), corrections)
+    attestations = tuple(
+        SignedAttestation(
+            manifest, tuple(around.signatures.get(digest, {}).values()), short(digest) in around.badly_signed
+        )
+        for digest, manifest in kept.items()
+        if manifest.kind == ATTESTATION
+    )
+    return Partition(tuple(faults), operations, tuple(runs), corrections, attestations)
 
 
 class _Checker:

@@ -5,12 +5,14 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.digests import is_digest, short
 from kernelindex.manifest.hints import shown
-from kernelindex.manifest.kinds import CORRECTION, KINDS, OPERATION, RUN
+from kernelindex.manifest.kinds import ATTESTATION, CORRECTION, KINDS, OPERATION, RUN
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Violation
 
 UNRESOLVED = "unresolved-reference"
 REMOVED = "removed"
+
+_WAY_TO_OPERATION = {RUN: "workloadDigest", ATTESTATION: "runDigest", CORRECTION: "targetDigest"}
 
 Find = Callable[[str], Manifest | None]
 
@@ -38,8 +40,8 @@ def resolve(manifest: Manifest, find: Find, broken: Container[str]) -> tuple[dic
 def operation_of(manifest: Manifest, find: Find) -> str | None:
     """The digest of the operation that a manifest belongs to; None for a shared one, or where the trail ends."""
     current: Manifest | None = manifest
-    while current and current.kind in (RUN, CORRECTION):
-        current = find(current.spec["workloadDigest" if current.kind == RUN else "targetDigest"])
+    while current and current.kind in _WAY_TO_OPERATION:
+        current = find(current.spec[_WAY_TO_OPERATION[current.kind]])
     if current is None:
         return None
     return current.digest if current.kind == OPERATION else current.cited("operation")

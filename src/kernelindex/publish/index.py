@@ -8,12 +8,16 @@ from kernelindex.manifest.schemas import all_schemas, schema_folder
 from kernelindex.model import paths
 from kernelindex.model.index import Catalog, Header
 from kernelindex.model.serialise import to_json
+from kernelindex.model.signatures import Signers
 from kernelindex.publish.operations import PublishedPartition
 from kernelindex.publish.output import Output, checksums_file
+from kernelindex.signing.signers import allowed_signers
 from kernelindex.store.tree import Tree
 
 
-def publish_index(header: Header, partitions: Sequence[PublishedPartition], tree: Tree, folder: Path) -> None:
+def publish_index(
+    header: Header, partitions: Sequence[PublishedPartition], tree: Tree, folder: Path, signers: Signers | None = None
+) -> None:
     output = Output(folder)
     groups: dict[str, bytes] = {}
     for partition in partitions:
@@ -28,6 +32,7 @@ def publish_index(header: Header, partitions: Sequence[PublishedPartition], tree
     for name in all_schemas():
         # As text, so that a checkout with other line ends publishes the same bytes.
         output.write(f"schemas/{name}", (schema_folder() / name).read_text(encoding="utf-8").encode())
+    output.write(paths.ALLOWED_SIGNERS, allowed_signers(signers or {}))
     output.write(paths.CHECKSUMS, checksums_file(output.checksums))
 
 

@@ -1,16 +1,18 @@
-"""Publishes one partition, in its worker: the operation's file and a dossier per run."""
+"""Publishes one partition, in its worker: the operation's file, and each run's dossier and attestations."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kernelindex.catalog.attestations import sealed_attestation
 from kernelindex.catalog.dossiers import dossiers
 from kernelindex.catalog.groups import Occasion, ranked_groups
 from kernelindex.catalog.registry import Registry
 from kernelindex.catalog.summaries import operation_summary
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model import paths
+from kernelindex.model.attestations import RunAttestations
 from kernelindex.model.index import FORMAT_VERSION, CatalogEntry, Group, OperationGroups
 from kernelindex.model.serialise import to_json
 from kernelindex.policy.partition import Partition
@@ -35,9 +37,17 @@ def publish_partition(registry: Registry, occasion: Occasion, folder: Path, part
     output = Output(folder)
     groups = ranked_groups(partition, occasion)
     runs = {resolved.run.digest: resolved for resolved in partition.runs}
+    trust = occasion.trust_in(partition)
     for group in groups:
-        for dossier in dossiers(group, runs, partition.corrections, registry.settings, registry.sources):
+        for dossier in dossiers(group, runs, partition.corrections, registry.settings, registry.sources, trust):
             output.write(dossier.links.json, to_json(dossier) + b"\n")
+            if dossier.links.attestations:
+                sealed = (
+                    sealed_attestation(found, partition.corrections) for found in trust.about(runs[dossier.digest])
+                )
+                facts = (dossier.digest, dossier.value, dossier.metric, dossier.evidence, dossier.disputed)
+                content = RunAttestations(FORMAT_VERSION, *facts, tuple(sealed))
+                output.write(dossier.links.attestations, to_json(content) + b"\n")
     entries = [
         _publish_operation(operation, [group for group in groups if group.operation.digest == operation.digest], output)
         for operation in partition.operations

@@ -28,6 +28,7 @@ FOLDER_OF_KIND = {
     kinds.SUITE: "workloads",
     kinds.IMPLEMENTATION: "implementations",
     kinds.RUN: "runs",
+    kinds.ATTESTATION: "attestations",
     kinds.CORRECTION: "corrections",
 }
 
@@ -38,6 +39,9 @@ _PARTITION = rf"{OPERATIONS}/[a-z0-9._-]*-(?P<partition>[0-9a-f]{{12}})"
 _SHARED_FILE = re.compile(rf"{REGISTRY}/(?P<folder>projects|protocols|environments)/{_FILE}")
 _PARTITION_FILE = re.compile(
     rf"{_PARTITION}/(?:operation{_EXTENSION}|(?P<folder>workloads|implementations|runs|attestations|corrections)/{_FILE})"
+)
+_SIGNATURE_FILE = re.compile(
+    rf"{_PARTITION}/attestations/(?:{_PART}/)*[a-z0-9._-]*-(?P<suffix>[0-9a-f]{{12}})\.(?P<key>[0-9a-f]{{12}})\.sig"
 )
 _PARTITION_FOLDER = re.compile(rf"{_PARTITION}(?:/|\Z)")
 _SOURCE_FILE = re.compile(rf"{REGISTRY}/sources/(?P<slug>[a-z0-9][a-z0-9-]*){_EXTENSION}")
@@ -52,6 +56,23 @@ class Slot:
 
     folder: str
     suffix: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class SignatureSlot:
+    """What a signature's path says: how its attestation's digest and its key's fingerprint start."""
+
+    suffix: str
+    key: str
+
+
+def signature_slot_of(path: str) -> SignatureSlot | None:
+    match = _SIGNATURE_FILE.fullmatch(path) if path.endswith(".sig") else None
+    return SignatureSlot(match["suffix"], match["key"]) if match else None
+
+
+def signature_path(attestation_path: str, key: str) -> str:
+    return f"{attestation_path.rpartition('.')[0]}.{key}.sig"
 
 
 def slot_of(path: str) -> Slot | None:
@@ -88,8 +109,8 @@ def artifact_digest_of(path: str) -> str | None:
 
 
 def is_record(path: str) -> bool:
-    """Whether a manifest, an artifact or a source's credit may lie there."""
-    return bool(slot_of(path) or artifact_digest_of(path) or source_slug_of(path))
+    """Whether a manifest, a signature, an artifact or a source's credit may lie there."""
+    return bool(slot_of(path) or signature_slot_of(path) or artifact_digest_of(path) or source_slug_of(path))
 
 
 def is_portable(path: str) -> bool:

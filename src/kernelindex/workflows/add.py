@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kernelindex.catalog.groups import Occasion, ranked_groups
-from kernelindex.catalog.inventory import StoredFile
+from kernelindex.catalog.inventory import SIGNATURE, StoredFile
 from kernelindex.catalog.registry import Registry
 from kernelindex.intake.submission import InputFile, Submission, add_artifacts, read_submission
-from kernelindex.manifest.instants import instant_of
 from kernelindex.manifest.kinds import OPERATION
 from kernelindex.manifest.limits import STORED
 from kernelindex.manifest.settings import source_yaml
@@ -105,8 +104,9 @@ def _manifest_files(touched: Touched, findings: list[Finding]) -> Iterator[tuple
     taken = set(touched.stored_paths)
     operations = (manifest for manifest in touched.stored.values() if manifest.kind == OPERATION)
     folder = next((layout.operation_folder(operation.origin.path) for operation in operations), None)
+    paths = {digest: manifest.origin.path for digest, manifest in touched.stored.items()}
     for manifest in touched.new:
-        path = layout.free_path(manifest, folder, taken)
+        path = paths[manifest.digest] = layout.free_path(manifest, folder, taken)
         taken.add(path)
         if manifest.kind == OPERATION:
             folder = folder or layout.operation_folder(path)
@@ -115,11 +115,14 @@ def _manifest_files(touched: Touched, findings: list[Finding]) -> Iterator[tuple
             message = f"Stored, this {manifest.noun} would be larger than 1 MiB."
             findings.append(manifest.origin.place().error("too-large", message, STORED.advice))
         yield StoredFile(manifest.kind, manifest.name, manifest.digest, path), data
+    for digest, signature in touched.new_signatures.items():
+        path = layout.signature_path(paths[digest], signature.key.short)
+        yield StoredFile(SIGNATURE, signature.key.fingerprint, None, path), signature.armour.encode()
 
 
 def _placements(registry: Registry, submission: Submission, plan: Plan) -> tuple[Placement, ...]:
     submitted = {manifest.digest for manifest in submission.manifests}
-    occasion = Occasion(registry.settings.policy, instant_of(datetime.now(UTC)), lambda run: None)
+    occasion = Occasion.unpublished(registry, datetime.now(UTC))
     placements = []
     for group in (group for touched in plan.touched for group in ranked_groups(touched.partition, occasion)):
         ranked_count = sum(run.rank is not None for run in group.runs)

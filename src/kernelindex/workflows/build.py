@@ -48,7 +48,8 @@ def build(
         registry = Registry(FolderTree(root))
         history = read_history(root)
         settings = registry.settings
-        occasion = Occasion(settings.policy, instant_of(as_of or _default_as_of(history)), history.published_at)
+        moment = instant_of(as_of or _default_as_of(history))
+        occasion = Occasion(settings.policy, moment, history.published_at, registry.signers)
         with replacing(out) as folder:
             found = survey(registry, partial(publish_partition, registry, occasion, folder), workers, progress)
             findings = in_order((*found.findings, *history.findings, *transaction.unfinished_write(root)))
@@ -66,7 +67,7 @@ def build(
                 sources=registry.sources,
                 counts=found.counts,
             )
-            publish_index(header, found.results, registry.tree, folder)
+            publish_index(header, found.results, registry.tree, folder, registry.signers)
     leaders = first_leaders(group for partition in found.results for group in partition.leaders)
     return Build(findings, str(out), header.commit, header.as_of, header.counts, leaders)
 

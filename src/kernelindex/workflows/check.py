@@ -26,12 +26,16 @@ class Base:
 
 
 def check_staged(
-    base: str | None = None, root: Path | None = None, workers: int | None = None, progress: Progress = no_progress
+    base: str | None = None,
+    root: Path | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+    author: str | None = None,
 ) -> Check:
     """Against the merge base with `base`; by default with the remote's default branch. Raises SetupError."""
     repository = repository_at(root or Path())
     tree = Index.in_use(repository).tree()
-    return check_tree(repository, base_of_work(repository, base), tree, None, root is None, workers, progress)
+    return check_tree(repository, base_of_work(repository, base), tree, None, root is None, workers, progress, author)
 
 
 def check_commit(
@@ -40,12 +44,13 @@ def check_commit(
     root: Path | None = None,
     workers: int | None = None,
     progress: Progress = no_progress,
+    author: str | None = None,
 ) -> Check:
     """Against the merge base of the two. Raises SetupError."""
     repository = repository_at(root or Path())
     commit = _commit(repository, head)
     return check_tree(
-        repository, _merge_base(repository, base, [commit]), commit, commit, root is None, workers, progress
+        repository, _merge_base(repository, base, [commit]), commit, commit, root is None, workers, progress, author
     )
 
 
@@ -88,12 +93,13 @@ def check_tree(
     search_upward: bool = False,
     workers: int | None = None,
     progress: Progress = no_progress,
+    author: str | None = None,
 ) -> Check:
     """Raises SetupError."""
     with closing(Objects(repository.folder)) as objects:
         trees = objects.tree(base.commit), objects.tree(tree)
         sides = Sides(base.commit, base.name, commit, _root_prefix(repository, trees, search_upward))
-        check = judge(*trees, sides, datetime.now(UTC), workers, progress)
+        check = judge(*trees, sides, datetime.now(UTC), workers, progress, author)
     return replace(check, findings=in_order((*check.findings, *base.findings)))
 
 

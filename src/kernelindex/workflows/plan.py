@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from kernelindex.catalog.files import artifact_findings, load_manifests, read_artifact
+from kernelindex.catalog.files import artifact_findings, read_artifact
+from kernelindex.catalog.groups import Occasion
 from kernelindex.catalog.registry import Registry
 from kernelindex.intake.known_sources import import_hint
 from kernelindex.intake.names import UNKNOWN_DIGEST
@@ -16,6 +17,7 @@ from kernelindex.manifest.kinds import DEPENDENCY_ORDER
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Finding, Violation
 from kernelindex.model.progress import Progress, no_progress
+from kernelindex.model.signatures import Signature
 from kernelindex.policy import admission
 from kernelindex.policy.partition import Fault, Partition, check_partition
 from kernelindex.policy.references import UNRESOLVED, operation_of
@@ -34,6 +36,7 @@ class Touched:
     stored_paths: set[str]
     new: list[Manifest]
     """Each after what it cites."""
+    new_signatures: dict[str, Signature] = field(default_factory=dict)
 
 
 @dataclass
@@ -73,6 +76,7 @@ def make_plan(
 class _Planner:
     def __init__(self, registry: Registry, submission: Submission, now: datetime | None, skip_bad: bool) -> None:
         self._registry, self._now, self._skip_bad = registry, now, skip_bad
+        self._signatures = submission.signatures
         self.offered: dict[str, Manifest] = {}
         for manifest in submission.manifests:
             self.offered.setdefault(manifest.digest, manifest)
@@ -108,15 +112,17 @@ class _Planner:
     def judge(self, suffix: str, submitted: list[Manifest]) -> None:
         registry, plan = self._registry, self.plan
         files = registry.partition_files(suffix) if suffix else registry.shared_files
-        loaded = load_manifests(registry.tree, files) if suffix else registry.shared
+        loaded = registry.load(files) if suffix else registry.shared
         if suffix:
             plan.registry_errors += _errors([*loaded.findings, *registry.misplaced(loaded)])
-        around = replace(self._around, broken={*self._around.broken, *loaded.broken})
+        signatures = loaded.signatures.by_attestation()
+        signed = self._take_signatures(submitted, signatures)
+        around = replace(self._around, broken={*self._around.broken, *loaded.broken}, signatures=signatures)
         stored = loaded.manifests
         new = {manifest.digest: manifest for manifest in submitted if manifest.digest not in stored}
         while True:
             partition = check_partition([*stored.values(), *new.values()], around)
-            faults = list(self._faults(partition, new))
+            faults = list(self._faults(partition, new, signed))
             bad = {fault.manifest.digest: fault for fault in reversed(faults) if _is_error(fault)}
             if not self._skip_bad or new.keys().isdisjoint(bad):
                 break
@@ -129,9 +135,20 @@ class _Planner:
             if manifest.digest in stored:
                 plan.present.append(stored[manifest.digest])
                 plan.faults += _metadata_not_taken(manifest, stored[manifest.digest])
-        plan.touched.append(Touched(partition, stored, {file.path for file in files}, list(new.values())))
+        plan.touched.append(Touched(partition, stored, {file.path for file in files}, list(new.values()), signed))
 
-    def _faults(self, partition: Partition, new: dict[str, Manifest]) -> Iterator[Fault]:
+    def _take_signatures(
+        self, submitted: list[Manifest], stored: dict[str, dict[str, Signature]]
+    ) -> dict[str, Signature]:
+        """Put those that are new beside the stored ones, and give them."""
+        new = {}
+        for digest in self._signatures.keys() & {manifest.digest for manifest in submitted}:
+            signature = self._signatures[digest]
+            if stored.setdefault(digest, {}).setdefault(signature.key.fingerprint, signature) is signature:
+                new[digest] = signature
+        return new
+
+    def _faults(self, partition: Partition, new: dict[str, Manifest], signed: dict[str, Signature]) -> Iterator[Fault]:
         for fault in partition.faults:
             if admission.is_of_new(fault, new, self.plan.artifacts):
                 yield _with_import_hint(admission.as_new(fault) if self._now else fault)
@@ -139,6 +156,9 @@ class _Planner:
                 self.plan.registry_errors.append(fault.finding())
         if self._now:
             yield from admission.further_faults(partition, new, self._now)
+            trust = Occasion.unpublished(self._registry, self._now).trust_in(partition)
+            pairs = {(digest, signature.key.fingerprint) for digest, signature in signed.items()}
+            yield from admission.attestation_faults(trust, new, pairs)
 
 
 def _is_error(fault: Fault) -> bool:

@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 from kernelindex.catalog.files import read_stored_bytes
 from kernelindex.catalog.registry import Registry
 from kernelindex.manifest.artifacts import citations
+from kernelindex.manifest.digests import short
+from kernelindex.manifest.kinds import ATTESTATION
 from kernelindex.manifest.manifests import Manifest, read_manifest
 from kernelindex.model.findings import RefusedError
 from kernelindex.store import layout
@@ -39,5 +41,9 @@ def _cited_paths(manifest: Manifest, registry: Registry) -> Iterator[str]:
         if found := registry.find(digest):
             yield found.origin.path
     yield from (layout.artifact_path(cited.digest) for cited in citations(manifest))
+    if manifest.kind == ATTESTATION:
+        beside = registry.partition_files(layout.partition_of(manifest.origin.path) or "")
+        slots = ((file.path, layout.signature_slot_of(file.path)) for file in beside)
+        yield from (path for path, slot in slots if slot and slot.suffix == short(manifest.digest))
     if native := manifest.spec.get("sourceNative"):
         yield from (file.path for file in registry.shared_files if layout.source_slug_of(file.path) == native["source"])

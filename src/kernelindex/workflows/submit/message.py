@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterator
 
 from kernelindex.catalog.inventory import by_kind
 from kernelindex.gate.report import Check, GroupChange, RunChange
-from kernelindex.manifest.kinds import CORRECTION, RUN
+from kernelindex.manifest.kinds import ATTESTATION, CORRECTION, RUN
 from kernelindex.model.figures import counted, figure, speedup
 from kernelindex.store import layout
 
 BRANCH_PREFIX = "submit/"
 _MAX_SUBJECT = 72
-_MAX_RUNS = 20
+_MAX_LINES = 20
 
 
 def commit_message(check: Check, paths: Collection[str]) -> str:
@@ -23,7 +23,7 @@ def commit_message(check: Check, paths: Collection[str]) -> str:
     added = [file for file in check.added if file.path in paths]
     if not added:
         return f"Amend {counted(len(paths), 'file')} of the submission\n"
-    main = [file for file in added if file.kind in (RUN, CORRECTION)] or added
+    main = [file for file in added if file.kind in (RUN, ATTESTATION, CORRECTION)] or added
     operations = [change for change in check.operations if any(file.path in paths for file in change.added)]
     subjects = [
         *(f"Add {by_kind(main)} of {change.operation.name}" for change in operations if len(operations) == 1),
@@ -34,8 +34,13 @@ def commit_message(check: Check, paths: Collection[str]) -> str:
     digests = {file.digest for file in added}
     runs = [(run, group) for change in operations for group in change.groups for run in group.runs]
     lines = [f"- {run.name}: {', '.join(_facts(run, group))}" for run, group in runs if run.digest in digests]
-    if len(lines) > _MAX_RUNS:
-        lines[_MAX_RUNS:] = [f"- and {counted(len(lines) - _MAX_RUNS, 'more run')}"]
+    lines += (
+        f"- {change.attestation.type} by {change.attestation.author}, of {change.run.name}"
+        for change in check.attestations
+        if change.attestation.digest in digests
+    )
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES:] = [f"- and {len(lines) - _MAX_LINES:,} more"]
     return "\n\n".join(filter(None, (subject, "\n".join(lines), f"Adds {by_kind(added)}."))) + "\n"
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from kernelindex.gate.report import Difference
 from kernelindex.manifest.hints import field_name
+from kernelindex.model.attestations import Difference
 from kernelindex.model.findings import Pointer
 
 _MAX_VALUE_WIDTH = 40

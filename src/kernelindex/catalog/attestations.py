@@ -1,0 +1,56 @@
+"""What the index, and a reviewer, are told about an attestation."""
+
+from kernelindex.catalog.summaries import correction_summaries
+from kernelindex.manifest.differences import differences
+from kernelindex.model.attestations import Attestation, SealedAttestation, SignedBy
+from kernelindex.policy import reruns
+from kernelindex.policy.corrections import Corrections
+from kernelindex.policy.explanations import effect_of
+from kernelindex.policy.trust import Assessment, KeyUse
+from kernelindex.signing.statement import envelope
+
+
+def attestation_summary(found: Assessment, corrections: Corrections) -> Attestation:
+    spec, run, rerun = found.attestation.spec, found.run, found.rerun
+    return Attestation(
+        digest=found.attestation.digest,
+        run=spec["runDigest"],
+        rerun=spec.get("rerunDigest"),
+        type=spec["type"],
+        author=spec["author"],
+        body=spec["body"],
+        created_at=spec["createdAt"],
+        evidence_url=spec.get("evidenceUrl"),
+        observed_ns=spec.get("observedNs"),
+        environment_summary=spec.get("environmentSummary"),
+        signed=found.signed,
+        signatures=tuple(map(_signed_by, found.keys)),
+        value=found.value,
+        difference=reruns.difference(found.value, run.primary.value)
+        if found.value is not None and run.primary
+        else None,
+        agrees=found.agrees,
+        environment_differences=tuple(differences(rerun.environment.spec, run.environment.spec)) if rerun else (),
+        retracted=found.retracted,
+        corrections=correction_summaries(found.attestation.digest, corrections),
+        effect=found.effect,
+        reasons=found.reasons,
+        explanation=effect_of(found),
+    )
+
+
+def sealed_attestation(found: Assessment, corrections: Corrections) -> SealedAttestation:
+    signatures = [use.signature for use in found.keys]
+    return SealedAttestation(
+        **vars(attestation_summary(found, corrections)),
+        manifest=found.attestation.document,
+        correction_manifests=tuple(correction.document for correction in corrections.history(found.attestation.digest)),
+        envelope=envelope(found.attestation, signatures) if signatures else None,
+    )
+
+
+def _signed_by(use: KeyUse) -> SignedBy:
+    key, signer = use.signature.key, use.signer
+    if signer is None:
+        return SignedBy(key.fingerprint, key.type, use.signed, None, None, None, None)
+    return SignedBy(key.fingerprint, key.type, use.signed, signer.handle, signer.role, signer.operator, signer.status)

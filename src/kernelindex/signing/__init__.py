@@ -1,0 +1,1 @@
+"""Statements, signatures and signers. All cryptography is ssh-keygen's."""
