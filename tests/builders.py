@@ -38,7 +38,7 @@ def digest(document):
 
 
 def manifest(kind, name, spec, labels=None):
-    version = "kernelindex-registry/v1" if kind == "Correction" else "kernelindex.dev/v1alpha1"
+    version = "kernelindex-registry/v1" if kind in ("Attestation", "Correction") else "kernelindex.dev/v1alpha1"
     metadata = {"name": name, **({"labels": labels} if labels else {})}
     spec = {key: value for key, value in spec.items() if value is not None}
     return copy.deepcopy({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec})
@@ -121,6 +121,18 @@ def correction(target, replacement=None, reason="Wrong."):
         "createdAt": "2026-02-01T00:00:00Z",
     }
     return manifest("Correction", "fix", spec)
+
+
+def attestation(of=None, rerun=None, author="runner-a", type="controlled_rerun", **spec):
+    base = {
+        "runDigest": digest(of or run()),
+        "type": type,
+        "author": author,
+        "body": "Ran it.",
+        "createdAt": "2026-02-01T00:00:00Z",
+        "rerunDigest": rerun and digest(rerun),
+    }
+    return manifest("Attestation", "said", base | spec)
 
 
 def basics():
@@ -216,6 +228,7 @@ class Registry:
         partition = f"operations/by-hand-{digest(of or operation())[7:19]}"
         shared = {"BenchmarkProtocol": "protocols", "ExecutionEnvironment": "environments"}
         within = {"ImplementationRevision": "implementations", "BenchmarkRun": "runs", "Correction": "corrections"}
+        within["Attestation"] = "attestations"
         for document in documents:
             kind, suffix = document["kind"], digest(document)[7:19]
             folder = shared.get(kind) or f"{partition}/{within.get(kind, 'workloads')}"
@@ -228,7 +241,7 @@ class Registry:
         return self.write(f"artifacts/{sha256(data)[7:9]}/{sha256(data)[7:]}", data)
 
     def file_of(self, document):
-        (path,) = (self.root / "registry").rglob(f"*-{digest(document)[7:19]}.*")
+        (path,) = (self.root / "registry").rglob(f"*-{digest(document)[7:19]}.????")
         return path
 
     def git(self, *arguments):
@@ -236,7 +249,7 @@ class Registry:
 
     def check(self, *options):
         """The gate on everything in the working folder."""
-        self.git("add", "--all", "--force")
+        self.git("add", "--all")
         return self.do("check", "--staged", *options)
 
     def edit(self, path, old, new):

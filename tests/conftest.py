@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.builders import PROJECT, Registry, basics, commit, report, run
+from tests.keys import Key, list_signers
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -18,6 +19,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         monkeypatch.delenv(name)
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     for role in ("AUTHOR", "COMMITTER"):
@@ -39,6 +41,21 @@ def published(registry):
     registry.add(*basics(), run())
     commit(registry.root)
     return registry
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keys")
+    types = {"runner-a": "ed25519", "runner-b": "ecdsa", "runner-c": "rsa", "helper": "ed25519", "stranger": "ed25519"}
+    return {name: Key.generate(folder / name, key_type) for name, key_type in types.items()}
+
+
+@pytest.fixture
+def lab(published, keys):
+    """Published, with three runners and a contributor listed. The first and third share an operator."""
+    list_signers(published, keys)
+    commit(published.root)
+    return published
 
 
 @pytest.fixture

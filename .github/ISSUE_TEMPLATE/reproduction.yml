@@ -2,6 +2,9 @@ name: Report a reproduction of a run
 description: You ran the same kernel, and got the same figure or another.
 title: "Reproduction: "
 body:
+  - type: markdown
+    attributes:
+      value: To have it published with the run, send it yourself with `kernelindex attest` and `kernelindex submit --push`.
   - type: input
     id: run
     attributes:

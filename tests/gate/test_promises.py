@@ -8,6 +8,7 @@ from itertools import combinations
 import pytest
 
 from tests.builders import (
+    attestation,
     basics,
     commit,
     correction,
@@ -22,11 +23,13 @@ from tests.builders import (
     timing,
     workload,
 )
+from tests.keys import list_signers
 
 # The pools are small, so that two changes often bring one digest under other names, folders and labels.
 FILES = (b"[1000]", b"[5, 6]", b"a log\n")
 OPERATIONS = (operation(), operation("other"))
 AWAITING_FILE = run("awaiting", 4000, evidence={"rawSamples": stored_artifact(FILES[1])})
+SIGNING = ("runner-a", "runner-b")
 TAKEN_DOWN = run("leak", 7000)
 
 
@@ -72,6 +75,16 @@ def add_something_odd(registry, rng):
     registry.place(rng.choice(odd))
 
 
+def attest(registry, rng):
+    said = renamed(attestation(rng.choice((run(), AWAITING_FILE, TAKEN_DOWN)), author=rng.choice(SIGNING)), rng)
+    registry.place(said)
+    for file in sorted(registry.root.glob(f"registry/**/*-{digest(said)[7:19]}.json"))[:1]:
+        key = registry.keys[rng.choice(SIGNING)]
+        key.signature_file(file).write_bytes(
+            key.signature_of(rng.choice((said, said, said, attestation(body="Other."))))
+        )
+
+
 def add_a_file(registry, rng):
     registry.place_artifact(rng.choice(FILES))
 
@@ -105,7 +118,7 @@ def change_what_is_removed(registry, rng):
 
 STEPS = (
     *[add_with_the_tool, add_by_hand] * 4,
-    *[tamper] * 2,
+    *[tamper, attest] * 2,
     add_part_of_what_is_needed,
     add_something_odd,
     add_a_file,
@@ -119,7 +132,9 @@ def published_runs(registry):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_promises(registry, seed):
+def test_promises(registry, keys, seed):
+    registry.keys = keys
+    list_signers(registry, keys)
     rng = random.Random(seed)
     registry.add(*basics(), run(), AWAITING_FILE)
     registry.take_down(digest(TAKEN_DOWN))
@@ -127,7 +142,8 @@ def test_promises(registry, seed):
     base = commit(registry.root)
     before = published_runs(registry)
     seen, passing = Counter(), {}
-    for _ in range(24):
+    while seen.total() < 24 or len(passing) < 8:
+        assert seen.total() < 80, seen
         registry.git("checkout", "--quiet", "--force", "--detach", base)
         steps = rng.choices(STEPS, k=rng.randint(1, 2))
         for step in sorted(steps, key=lambda step: step is tamper):
@@ -151,5 +167,5 @@ def test_promises(registry, seed):
             continue
         seen["merged"] += 1
         assert published_runs(registry) == passing[first] | passing[second]
-    assert min(seen["pass"], seen["merged"]) >= 7
+    assert seen["merged"] >= 7
     assert seen["fail"] >= 3

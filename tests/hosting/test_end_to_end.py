@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import COMMAND, Registry, basics, commit, digest, git, rival, run, timing
+from tests.builders import COMMAND, Registry, attestation, basics, commit, digest, git, rival, run, timing
 from tests.hosting.actions import open_pull_request, run_job
 from tests.importers.test_kernelbench import EAGER, ENTRY, checkout, write  # noqa: F401
 
@@ -39,7 +39,9 @@ def test_a_run_goes_from_a_fork_to_the_index(upstream, tmp_path):
     clone = clone_of(tmp_path / "fork.git", "clone")
     clone.git("remote", "add", "--fetch", "upstream", upstream)
     assert call(clone.root, sys.executable, "-m", "pre_commit", "install").returncode == 0
-    (clone.root / "mine.json").write_text(json.dumps([*basics(), run()]))
+    (clone.root / "mine.json").write_text(
+        json.dumps([*basics(), run(), attestation(author="someone", type="environment_note")])
+    )
     submitted = call(clone.root, *COMMAND, "submit", "mine.json", "--push")
     assert submitted.returncode == 0, submitted.stdout
     branch = clone.git("branch", "--show-current")
@@ -54,8 +56,10 @@ def test_a_run_goes_from_a_fork_to_the_index(upstream, tmp_path):
     maintainer.git("push")
 
     merge = open_pull_request(upstream, tmp_path / "fork.git", branch)
-    job = gate(upstream, merge)
+    job = gate(upstream, merge, context={"github.event.pull_request.user.login": "Someone"})
     assert job.passed, job.log
+    assert "someone notes the environment of first" in job.summary
+    assert "attestation-author" not in job.log
     assert git(job.workspace, "rev-list", "--count", "HEAD") == "3"
     assert job.outputs == {"verdict": "review"}
     assert "fast at 1 µs takes the lead, 2.00× ahead of the last leader, rival at 2 µs." in job.summary

@@ -29,7 +29,7 @@ def test_the_single_templates_fit_together(registry):
     for name in TEMPLATES[1:]:
         Path(f"{name}.yaml").write_text(cli("new", name).stdout)
     added = registry.do("add", *(f"{name}.yaml" for name in TEMPLATES[1:]))
-    assert (added["findings"], len(added["added"])) == ([], 9)
+    assert (added["findings"], len(added["added"])) == ([], 10)
 
 
 @pytest.mark.parametrize("name", TEMPLATES)

@@ -10,6 +10,7 @@ from referencing import Resource
 
 from tests.builders import (
     PROJECT,
+    attestation,
     basics,
     commit,
     correction,
@@ -22,8 +23,10 @@ from tests.builders import (
     snapshot,
     stored_artifact,
 )
+from tests.keys import list_signers
 
 SCHEMAS = {"index.json": "index", "catalog.json": "catalog", "operations": "operation-groups", "runs": "dossier"}
+SCHEMAS["attestations"] = "attestations"
 
 
 def measuring(unit, value):
@@ -32,15 +35,16 @@ def measuring(unit, value):
 
 
 @pytest.fixture
-def varied(seeded):
+def varied(seeded, keys):
     """The real records, and one of everything else that the index can hold."""
     seeded.place_artifact(b"log\n")
+    first = run(evidence={"logs": stored_artifact(b"log\n")})
     baseline = implementation("eager", labels={"role": "baseline"})
     seeded.add(
         *basics(),
         operation("unmeasured"),
         baseline,
-        run(evidence={"logs": stored_artifact(b"log\n")}),
+        first,
         run("base", 3000, by=baseline),
         run("wrong", 10, status="incorrect_numerical"),
         run("crashed", status="runtime_error", timing=None),
@@ -48,6 +52,11 @@ def varied(seeded):
         correction(run("retracted", 20)),
         *(measuring(unit, value) for unit in ("tflops", "mib", "points") for value in (1.5, 2)),
     )
+    again, note = run("again", 1010), attestation(first, type="reproduced", observedNs=990)
+    seeded.add(again, note, correction(note), attestation(first, again))
+    list_signers(seeded, keys)
+    for name in ("runner-a", "stranger"):
+        keys[name].sign(seeded, attestation(first, again))
     return seeded
 
 
@@ -97,7 +106,7 @@ def test_groups_are_kept_apart_by_metric_and_ranked_in_its_direction(varied):
         for group in groups
     }
     assert standings == {
-        "ns": {"first": 1, "base": 2, "wrong": ["STATUS_INCORRECT_NUMERICAL"], "retracted": ["RETRACTED"]},
+        "ns": {"first": 1, "again": 2, "base": 3, "wrong": ["STATUS_INCORRECT_NUMERICAL"], "retracted": ["RETRACTED"]},
         "tflops": {"tflops-2": 1, "tflops-1.5": 2},
         "mib": {"mib-1.5": 1, "mib-2": 2},
         "points": {"points-1.5": ["UNKNOWN_METRIC_DIRECTION"], "points-2": ["UNKNOWN_METRIC_DIRECTION"]},

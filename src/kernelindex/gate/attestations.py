@@ -35,6 +35,7 @@ def attestation_changes(before: Partition | None, after: Partition, occasion: Oc
                 environment=environment_summary(run.environment),
                 metric=run.primary.metric if run.primary else None,
                 run_value=run.primary.value if run.primary else None,
+                run_reasons=after.reasons_unranked(run),
                 before=run_state(old_run, old_trust, occasion) if old_run and old_trust else None,
                 after=run_state(run, trust, occasion),
             )

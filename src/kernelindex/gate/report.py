@@ -123,6 +123,8 @@ class AttestationChange:
     environment: Environment
     metric: Metric | None
     run_value: float | None
+    run_reasons: tuple[str, ...]
+    """Why the run is not ranked."""
     before: RunState | None
     """None for a new run, and where there is no change to speak of."""
     after: RunState

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import re
 import textwrap
+from collections.abc import Iterator
 
 from kernelindex.model.signatures import PublicKey, Signature
 
@@ -45,7 +46,7 @@ def read_signature(data: bytes, path: str) -> Signature:
     if not match:
         raise FormatError("it is not one armoured SSH signature and nothing else")
     blob = _decoded("".join(match[1].split()))
-    fields = _fields(blob.removeprefix(_PREAMBLE)) if blob.startswith(_PREAMBLE) else []
+    fields = list(_fields(blob.removeprefix(_PREAMBLE))) if blob.startswith(_PREAMBLE) else []
     if len(fields) != 5 or fields[2]:
         raise FormatError("it is not an SSH signature of version 1")
     if fields[1] != NAMESPACE.encode():
@@ -55,11 +56,10 @@ def read_signature(data: bytes, path: str) -> Signature:
 
 
 def _key(blob: bytes) -> PublicKey:
-    name, *rest = _fields(blob)
-    key_type = name.decode("ascii", errors="replace")[:60]
+    key_type = next(_fields(blob)).decode("ascii", errors="replace")[:60]
     if key_type not in _FIELDS_OF_KEY:
         raise FormatError(f"its key is of the type {key_type}, and not a plain Ed25519, ECDSA or RSA key")
-    if len(rest) != _FIELDS_OF_KEY[key_type]:
+    if len(list(_fields(blob))) != 1 + _FIELDS_OF_KEY[key_type]:
         raise FormatError("it is cut short or damaged")
     hashed = hashlib.sha256(blob).digest()
     fingerprint = f"SHA256:{base64.b64encode(hashed).decode().rstrip('=')}"
@@ -73,14 +73,12 @@ def _decoded(text: str) -> bytes:
         raise FormatError("it is cut short or damaged") from None
 
 
-def _fields(data: bytes) -> list[bytes]:
+def _fields(data: bytes) -> Iterator[bytes]:
     """One or more, each after its length in four bytes."""
-    fields: list[bytes] = []
     offset = 0
-    while offset < len(data) or not fields:
+    while offset < max(len(data), 1):
         start = offset + 4
         offset = start + int.from_bytes(data[offset:start])
         if offset > len(data):
             raise FormatError("it is cut short or damaged")
-        fields.append(data[start:offset])
-    return fields
+        yield data[start:offset]

@@ -24,7 +24,7 @@ def sign(message: bytes, key_file: Path) -> Signature:
         at_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         streams = {"stdin": None, "stderr": None} if at_terminal else {"stdin": subprocess.DEVNULL}
         done = _run("-q", "-Y", "sign", "-n", NAMESPACE, "-f", key_file.absolute(), Path(folder, "message"), **streams)
-        if done.returncode:
+        if done.returncode or not Path(folder, "message.sig").is_file():
             _refuse_too_old()
             hint = "Give a private key, or the .pub of one in ssh-agent. A passphrase needs a terminal or `ssh-add`."
             raise SetupError(place.error("signing-failed", f"ssh-keygen could not sign: {_said(done)}", hint))

@@ -26,7 +26,7 @@ class Review:
     findings: tuple[Finding, ...]
     attestations: tuple[AttestationChange, ...]
     disputes: tuple[AttestationChange, ...]
-    """Each controlled rerun that disputes a run, new or not."""
+    """Each controlled rerun that disputes a run which is still ranked, new or not."""
     verdict: Verdict | None = None
     """The gate's, where there is a base."""
     concerns: tuple[Concern, ...] = ()
@@ -91,4 +91,4 @@ def _of_partition(
 
 
 def _disputes(found: list[AttestationChange]) -> tuple[AttestationChange, ...]:
-    return tuple(change for change in found if change.attestation.effect == "disputes")
+    return tuple(change for change in found if change.attestation.effect == "disputes" and not change.run_reasons)

@@ -114,6 +114,8 @@ class Statements:
         def placed(finding: Finding) -> Finding:
             field = self._lines[finding.line - 1].partition(":")[0].strip('"')
             option = self._options.get(field, _DRAFT)
+            if finding.hint.startswith("Add a unit"):  # In a file, a bare number may be nanoseconds.
+                finding = replace(finding, hint="Add its unit, as in 13.6ms. The units are ns, us, ms and s.")
             return replace(
                 finding, path=option, line=1, column=1, message=finding.message.replace(f"spec.{field}", option)
             )
