@@ -189,7 +189,7 @@ FAILURES = {
     "push-failed": lambda clone, fork: hook(fork, "pre-receive", "exit 1"),
     "git-failed": lambda clone, fork: (clone.root / ".git" / "index.lock").touch(),
     "no-remote": lambda clone, fork: clone.git("config", "remote.pushDefault", "absent"),
-    "unfinished-merge": lambda clone, fork: clone.git("update-ref", "MERGE_HEAD", "HEAD"),
+    "unfinished-merge": lambda clone, fork: (clone.root / ".git/MERGE_HEAD").write_text(clone.git("rev-parse", "HEAD")),
 }
 
 

@@ -26,7 +26,8 @@ class Branches:
 
     def refuse_unfinished_work(self) -> None:
         for marker, command in _UNFINISHED.items():
-            if self.repository.git_path(marker).exists():
+            # With reftable, some of these are refs and no files.
+            if self.repository.git_path(marker).exists() or (marker.isupper() and self.repository.commit(marker)):
                 hint = f"Finish it with `git {command} --continue`, or give it up with `git {command} --abort`."
                 raise SetupError(Place(".").error("unfinished-merge", f"A {command} is in progress.", hint))
 
