@@ -1,3 +1,20 @@
-"""A Git-backed registry of GPU-kernel benchmark results."""
+"""A Git-backed registry of GPU-kernel benchmark results. `Index` reads a published one."""
 
+from typing import TYPE_CHECKING
+
+from kernelindex.model.findings import RefusedError, SetupError
+
+if TYPE_CHECKING:
+    from kernelindex.client.index import Index
+
+__all__ = ["Index", "RefusedError", "SetupError", "__version__"]
 __version__ = "0.1.0"
+GENERATOR = f"kernelindex-registry {__version__}"
+
+
+def __getattr__(name: str) -> object:
+    if name == "Index":  # Every command imports this module, and few need the client.
+        from kernelindex.client.index import Index
+
+        return Index
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from kernelindex.cli.blocks import Block, Bullets, Heading, Paragraph, Table, height
 from kernelindex.gate.report import AttestationChange
-from kernelindex.gate.wording import short_key, signer_name, state_change, state_name
+from kernelindex.gate.wording import signer_name, state_change, state_name
 from kernelindex.manifest.differences import described
 from kernelindex.manifest.hints import shown
 from kernelindex.model.attestations import Attestation, SignedBy
-from kernelindex.model.figures import clipped, counted, figure, gpu_name
+from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key
 from kernelindex.model.index import Metric
 
 _CLAIMS = {

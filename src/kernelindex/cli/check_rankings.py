@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from kernelindex.catalog.inventory import by_kind
 from kernelindex.cli.blocks import Block, Bullets, Heading, Paragraph, Table, height
 from kernelindex.gate.report import GroupChange, OperationChange, RunChange
-from kernelindex.gate.wording import LABEL_WIDTH, distance, group_name, lead_sentence, near_miss_sentence, short_key
+from kernelindex.gate.wording import LABEL_WIDTH, distance, group_name, lead_sentence, near_miss_sentence
 from kernelindex.manifest.differences import described
-from kernelindex.model.figures import clipped, counted, figure, gpu_name, listed, sizes, speedup
+from kernelindex.model.figures import clipped, counted, figure, gpu_name, listed, short_key, sizes, speedup
 
 _MAX_RUNS = 8
 _MAX_NEAR_MISSES = 2

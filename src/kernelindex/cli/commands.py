@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kernelindex import __version__
-from kernelindex.cli import options, reports, trust_commands
+from kernelindex.cli import index_commands, options, reports, trust_commands
 from kernelindex.cli.runner import attempt, report
 from kernelindex.manifest.instants import utc_spelling
 from kernelindex.model.progress import Progress
@@ -36,13 +36,12 @@ def _as_of(context: click.Context, parameter: click.Parameter, text: str | None)
 def main() -> None:
     """A Git-backed registry of GPU-kernel benchmark results.
 
-    Exit codes: 0 fine, 1 errors in the input, 2 wrong usage or a broken set-up.
+    Exit codes: 0 fine, 1 errors in the input or no answer, 2 wrong usage or a broken set-up.
     """
 
 
-main.add_command(trust_commands.attest_command)
-main.add_command(trust_commands.retract_command)
-main.add_command(trust_commands.review_command)
+for _command in (*trust_commands.COMMANDS, *index_commands.COMMANDS):
+    main.add_command(_command)
 
 
 @main.command("init")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from kernelindex.cli.blocks import Block, Bullets, Findings, Heading, Paragraph, Table
+from kernelindex.cli.blocks import Block, Bullets, Facts, Findings, Heading, Paragraph, Table
 from kernelindex.cli.terminal import inert
 from kernelindex.model.figures import clipped
 
@@ -51,6 +51,8 @@ def _lines(block: Block) -> Iterator[str]:
             yield escaped(text)
         case Bullets(items):
             yield from (f"- {escaped(item)}" for item in items)
+        case Facts():
+            yield from (f"- {escaped(f'{name}: {value}')}" for name, value in block.items)
         case Table(header, rows, right_aligned):
             yield _row(header)
             yield f"|{'|'.join('--:' if name in right_aligned else '---' for name in header)}|"

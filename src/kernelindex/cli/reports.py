@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 from kernelindex.catalog.inventory import by_kind
 from kernelindex.cli.findings import show_findings, tally
 from kernelindex.cli.terminal import say, table
-from kernelindex.model.figures import clipped, counted, figure, gpu_name, size_of, sizes, speedup
+from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key, size_of, sizes, speedup
 from kernelindex.model.findings import has_errors
 from kernelindex.model.index import Group
 
 if TYPE_CHECKING:
+    from kernelindex.client.verify import Verification
     from kernelindex.workflows.add import AddReport, Placement
     from kernelindex.workflows.build import Build
     from kernelindex.workflows.digest import Digests
@@ -47,6 +48,20 @@ def show_validation(result: "Validation") -> None:
     show_findings(result.findings)
     holding = f", with {size_of(result.counts)}" if result.counts and not has_errors(result.findings) else ""
     say(f"Checked {counted(result.files, 'file')}{holding}: {tally(result.findings)}.")
+
+
+def show_verification(result: "Verification") -> None:
+    errors = [finding for finding in result.findings if finding.severity == "error"]
+    show_findings([*(finding for finding in result.findings if finding.severity == "warning"), *errors[:_MAX_LISTED]])
+    if errors[_MAX_LISTED:]:
+        say(f"… and {counted(len(errors) - _MAX_LISTED, 'more error')}; --format json lists them all.")
+    if errors or result.counts is None:
+        say(f"The index does NOT verify: {tally(result.findings)}.", "red")
+    else:
+        checked = (
+            f"{counted(result.files, 'file')}, {size_of(result.counts)}, {counted(result.signatures, 'signature')}"
+        )
+        say(f"The index is what its manifests give: {checked}.", "green")
 
 
 def show_add(result: "AddReport") -> None:
@@ -127,7 +142,7 @@ def _show_outcome(result: "AddReport") -> None:
 def _placement_row(run: "Placement") -> tuple[str, ...]:
     rank = f"{run.rank} of {run.ranked_count}" if run.rank else f"none: {', '.join(run.reasons)}"
     value = figure(run.value, run.metric)
-    return clipped(run.name, 72), value, speedup(run.speedup), rank, run.key[7:15], run.lead, run.evidence
+    return clipped(run.name, 72), value, speedup(run.speedup), rank, short_key(run.key), run.lead, run.evidence
 
 
 def _show_skips(skips: Sequence["Skip"]) -> None:

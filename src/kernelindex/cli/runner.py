@@ -40,15 +40,33 @@ def report(
 ) -> NoReturn:
     """`falls_short` fails a result that has no error."""
     result = attempt(work, output_format)
+    _finish(result, show, output_format, has_errors(result.findings) or falls_short(result))
+
+
+def answer(
+    work: Callable[[Progress], _T],
+    show: Callable[[_T], None],
+    output_format: str,
+    failed: Callable[[_T], bool] = lambda result: False,
+) -> NoReturn:
+    """For a question, whose answer has no findings."""
+    result = attempt(work, output_format, reads_only=True)
+    _finish(result, show, output_format, failed(result))
+
+
+def _finish(result: _T, show: Callable[[_T], None], output_format: str, failed: bool) -> NoReturn:
     if output_format == "json":
         _print_json(result)
     else:
         show(result)
-    sys.exit(EXIT_FINDINGS if has_errors(result.findings) or falls_short(result) else 0)
+    sys.exit(EXIT_FINDINGS if failed else 0)
 
 
-def attempt(work: Callable[[Progress], _T], output_format: str = "text") -> _T:
-    """The work's result. On an expected failure this reports it and exits."""
+def attempt(work: Callable[[Progress], _T], output_format: str = "text", reads_only: bool = False) -> _T:
+    """The work's result. On an expected failure this reports it and exits.
+
+    For a command that `reads_only`, standard output is for the answer alone.
+    """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Not every terminal can show µ.
@@ -61,7 +79,9 @@ def attempt(work: Callable[[Progress], _T], output_format: str = "text") -> _T:
         say("Interrupted.", err=True)
         sys.exit(EXIT_INTERRUPTED)
     except RefusedError as refusal:
-        _fail(refusal, output_format)
+        _fail(refusal, output_format, reads_only)
+    except BrokenPipeError:
+        raise  # As after `| head`, which click ends quietly.
     except OSError as error:
         place, hint = Place(str(error.filename or ".")), "Check the path, its permissions and the free disk space."
         _fail(SetupError(place.error("system-error", f"{error.strerror or error}.", hint)), output_format)
@@ -69,7 +89,7 @@ def attempt(work: Callable[[Progress], _T], output_format: str = "text") -> _T:
         signal.signal(signal.SIGTERM, previous_handler)
 
 
-def _fail(refusal: RefusedError, output_format: str) -> NoReturn:
+def _fail(refusal: RefusedError, output_format: str, reads_only: bool = False) -> NoReturn:
     is_setup = isinstance(refusal, SetupError)
     if output_format == "json":
         _print_json({"findings": refusal.findings})
@@ -79,8 +99,8 @@ def _fail(refusal: RefusedError, output_format: str) -> NoReturn:
         if output_format == "github":
             github.annotate_findings(refusal.findings[: github.MAX_ANNOTATIONS])
             github.add_to_summary(_refusal_markdown(refusal))
-        show_findings(refusal.findings, err=is_setup)
-        if not is_setup:
+        show_findings(refusal.findings, err=is_setup or reads_only)
+        if not is_setup and not reads_only:
             say(f"Nothing was written: {tally(refusal.findings)}.")
     sys.exit(EXIT_SETUP if is_setup else EXIT_FINDINGS)
 

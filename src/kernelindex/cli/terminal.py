@@ -23,9 +23,10 @@ def inert(text: str) -> str:
     return text.replace("::", ":\\:", 1) if text.lstrip().startswith("::") else text
 
 
-def say(line: str = "", colour: str | None = None, err: bool = False) -> None:
-    text = inert(line)
-    click.echo(click.style(text, fg=colour) if colour and not os.environ.get("NO_COLOR") else text, err=err)
+def say(line: str = "", colour: str | None = None, err: bool = False, bold: bool = False) -> None:
+    """click takes the style out again where the output is no terminal."""
+    text, styled = inert(line), (colour or bold) and not os.environ.get("NO_COLOR")
+    click.echo(click.style(text, fg=colour, bold=bold or None) if styled else text, err=err)
 
 
 def table(
@@ -36,7 +37,7 @@ def table(
     for line in lines:
         cells = zip(header, line, widths, strict=True)
         padded = (cell.rjust(width) if name in right_aligned else cell.ljust(width) for name, cell, width in cells)
-        say(indent + "  ".join(padded).rstrip())
+        say(indent + "  ".join(padded).rstrip(), bold=line is header)
 
 
 class _Meter:

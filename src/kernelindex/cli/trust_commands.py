@@ -88,3 +88,6 @@ def review_command(
         lambda result: show_review(result, output_format),
         output_format,
     )
+
+
+COMMANDS = (attest_command, retract_command, review_command)

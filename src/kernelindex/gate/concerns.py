@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from kernelindex.catalog.files import Loaded
 from kernelindex.catalog.registry import Registry
 from kernelindex.gate.report import AttestationChange, Concern, Entrant, GroupChange
-from kernelindex.gate.wording import group_name, leader_sentence, short_key
+from kernelindex.gate.wording import group_name, leader_sentence
 from kernelindex.manifest.differences import described, differences
 from kernelindex.manifest.digests import short
 from kernelindex.manifest.hints import shown
 from kernelindex.manifest.kinds import CORRECTION
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.settings import Settings
-from kernelindex.model.figures import counted, listed
+from kernelindex.model.figures import counted, listed, short_key
 from kernelindex.model.serialise import json_fields
 from kernelindex.store import layout
 from kernelindex.store.git_tree import FileChange

@@ -3,15 +3,11 @@
 from kernelindex.gate.report import Entrant, GroupChange, NearMiss, RunState, Standing
 from kernelindex.manifest.differences import described
 from kernelindex.model.attestations import SignedBy
-from kernelindex.model.figures import clipped, figure, gpu_name, listed, sizes
+from kernelindex.model.figures import clipped, figure, gpu_name, listed, short_key, sizes
 from kernelindex.model.index import Metric
 from kernelindex.model.signatures import Signer
 
 LABEL_WIDTH = 40
-
-
-def short_key(digest: str) -> str:
-    return digest[7:15]
 
 
 def group_name(group: GroupChange) -> str:

@@ -35,13 +35,11 @@ def differences(value: Any, published: Any, *pointer: str) -> list[Difference]:
 
 
 def described(found: Sequence[Difference], most: int = 3) -> str:
-    parts = [
-        f"{d.field} is {_written(d.value, d.published)}, not {_written(d.published, d.value)}" for d in found[:most]
-    ]
+    parts = [f"{d.field} is {written(d.value, d.published)}, not {written(d.published, d.value)}" for d in found[:most]]
     return "; ".join([*parts, f"and {len(found) - most:,} more"] if len(found) > most else parts)
 
 
-def _written(value: Any, other: Any) -> str:
+def written(value: Any, other: Any) -> str:
     """A long value is cut around the place where it first differs from the other."""
     text, beside = ("unstated" if one is None else json.dumps(one, ensure_ascii=False) for one in (value, other))
     if (shared := sum(1 for _ in takewhile(bool, map(str.__eq__, text, beside)))) > _MAX_VALUE_WIDTH * 3 // 4:

@@ -7,6 +7,7 @@ from typing import Any
 import rfc8785
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_PASTED = re.compile(r"(?i)(?:sha256:)?([0-9a-f]{8,64})|.*/([0-9a-f]{64})\b.*|.*-([0-9a-f]{12})\.(?:ya?ml|json)")
 
 
 def canonical_json(value: Any) -> bytes:
@@ -24,6 +25,12 @@ def digest_of_value(value: Any) -> str:
 
 def is_digest(value: object) -> bool:
     return isinstance(value, str) and _DIGEST.fullmatch(value) is not None
+
+
+def hex_in(text: str) -> str | None:
+    """The digits of a digest or its start, as typed or as pasted in a run's address or a stored file's path."""
+    match = _PASTED.fullmatch(text.strip().removesuffix("…"))
+    return match[match.lastindex or 1].lower() if match else None
 
 
 def short(digest: str) -> str:

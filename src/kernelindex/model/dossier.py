@@ -76,6 +76,6 @@ class Dossier(Run):
     corrections: tuple[Correction, ...]
     links: Links
     manifests: Mapping[str, Any]
-    evidence_reason: str
-    evidence_next_step: str | None
-    last_observed_at: str
+    evidence_reason: str = ""
+    evidence_next_step: str | None = None
+    last_observed_at: str = ""

@@ -7,6 +7,11 @@ from kernelindex.model.index import Counts, Environment, Metric, Workload
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns"))
 
 
+def short_key(digest: str) -> str:
+    """The fewest digits that a command takes for a digest."""
+    return digest[7:15]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -22,6 +27,11 @@ def sizes(workload: Workload) -> str:
 
 def gpu_name(machine: Environment) -> str:
     return f"{machine.product.removeprefix('NVIDIA ')} {machine.form_factor or ''}".strip()
+
+
+def machine_words(machine: Environment) -> str:
+    """All that a search for a GPU can match."""
+    return " ".join(filter(None, (machine.vendor, machine.product, machine.form_factor, machine.architecture)))
 
 
 def size_of(counts: Counts) -> str:

@@ -174,6 +174,7 @@ class CatalogEntry(Operation):
     run_count: int
     file: str
     checksum: str
+    machines: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Publishes one partition, in its worker: the operation's file, and each run's dossier and attestations."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,9 +11,11 @@ from kernelindex.catalog.groups import Occasion, ranked_groups
 from kernelindex.catalog.registry import Registry
 from kernelindex.catalog.summaries import operation_summary
 from kernelindex.manifest.manifests import Manifest
+from kernelindex.manifest.settings import Settings
 from kernelindex.model import paths
 from kernelindex.model.attestations import RunAttestations
-from kernelindex.model.index import FORMAT_VERSION, CatalogEntry, Group, OperationGroups
+from kernelindex.model.figures import machine_words
+from kernelindex.model.index import FORMAT_VERSION, CatalogEntry, Group, OperationGroups, Source
 from kernelindex.model.serialise import to_json
 from kernelindex.policy.partition import Partition
 from kernelindex.publish.output import Output
@@ -36,29 +38,35 @@ class PublishedPartition:
 def publish_partition(registry: Registry, occasion: Occasion, folder: Path, partition: Partition) -> PublishedPartition:
     output = Output(folder)
     groups = ranked_groups(partition, occasion)
-    runs = {resolved.run.digest: resolved for resolved in partition.runs}
-    trust = occasion.trust_in(partition)
-    for group in groups:
-        for dossier in dossiers(group, runs, partition.corrections, registry.settings, registry.sources, trust):
-            output.write(dossier.links.json, to_json(dossier) + b"\n")
-            if dossier.links.attestations:
-                sealed = (
-                    sealed_attestation(found, partition.corrections) for found in trust.about(runs[dossier.digest])
-                )
-                facts = (dossier.digest, dossier.value, dossier.metric, dossier.evidence, dossier.disputed)
-                content = RunAttestations(FORMAT_VERSION, *facts, tuple(sealed))
-                output.write(dossier.links.attestations, to_json(content) + b"\n")
-    entries = [
-        _publish_operation(operation, [group for group in groups if group.operation.digest == operation.digest], output)
-        for operation in partition.operations
-    ]
+    for path, content in partition_files(partition, groups, occasion, registry.settings, registry.sources):
+        output.write(path, to_json(content) + b"\n")
     return PublishedPartition(
-        entries=tuple(entries),
+        entries=tuple(catalog_entry(operation, groups, output.checksums) for operation in partition.operations),
         groups={group.key: to_json(group) for group in groups},
         checksums=output.checksums,
         artifacts=frozenset(digest for resolved in partition.runs for digest in resolved.stored_sizes),
         leaders=first_leaders(groups),
     )
+
+
+def partition_files(
+    partition: Partition, groups: Sequence[Group], occasion: Occasion, settings: Settings, sources: Mapping[str, Source]
+) -> Iterator[tuple[str, object]]:
+    """Each file's path and content. `verify` comes through here too."""
+    runs = {resolved.run.digest: resolved for resolved in partition.runs}
+    trust = occasion.trust_in(partition)
+    for group in groups:
+        for dossier in dossiers(group, runs, partition.corrections, settings, sources, trust):
+            yield dossier.links.json, dossier
+            if dossier.links.attestations:
+                sealed = (sealed_attestation(one, partition.corrections) for one in trust.about(runs[dossier.digest]))
+                facts = (dossier.digest, dossier.value, dossier.metric, dossier.evidence, dossier.disputed)
+                yield dossier.links.attestations, RunAttestations(FORMAT_VERSION, *facts, tuple(sealed))
+    for operation in partition.operations:
+        content = OperationGroups(
+            FORMAT_VERSION, operation_summary(operation), operation.document, _own(operation, groups)
+        )
+        yield paths.operation_path(operation.digest), content
 
 
 def first_leaders(groups: Iterable[Group]) -> tuple[Group, ...]:
@@ -71,10 +79,9 @@ def first_leaders(groups: Iterable[Group]) -> tuple[Group, ...]:
     return tuple(replace(g, runs=tuple(run for run in g.runs if run.digest == g.best), records=()) for g in first)
 
 
-def _publish_operation(operation: Manifest, groups: Sequence[Group], output: Output) -> CatalogEntry:
-    summary = operation_summary(operation)
+def catalog_entry(operation: Manifest, groups: Sequence[Group], checksums: Mapping[str, str]) -> CatalogEntry:
+    summary, groups = operation_summary(operation), _own(operation, groups)
     path = paths.operation_path(operation.digest)
-    content = OperationGroups(FORMAT_VERSION, summary, operation.document, tuple(groups))
     aliases = re.findall(r"[^\s,]+", operation.labels.get("aliases", ""))
     return CatalogEntry(
         **vars(summary),
@@ -85,8 +92,13 @@ def _publish_operation(operation: Manifest, groups: Sequence[Group], output: Out
         group_count=len(groups),
         run_count=sum(len(group.runs) for group in groups),
         file=path,
-        checksum=output.write(path, to_json(content) + b"\n"),
+        checksum=checksums[path],
+        machines=_distinct(machine_words(group.environment) for group in groups),
     )
+
+
+def _own(operation: Manifest, groups: Sequence[Group]) -> tuple[Group, ...]:
+    return tuple(group for group in groups if group.operation.digest == operation.digest)
 
 
 def _distinct(words: Iterable[str]) -> tuple[str, ...]:

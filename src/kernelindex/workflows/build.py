@@ -5,7 +5,7 @@ from datetime import UTC, datetime, time
 from functools import partial
 from pathlib import Path
 
-from kernelindex import __version__
+from kernelindex import GENERATOR
 from kernelindex.catalog.groups import Occasion
 from kernelindex.catalog.registry import Registry
 from kernelindex.catalog.survey import survey
@@ -57,7 +57,7 @@ def build(
                 raise RefusedError(*findings)
             header = Header(
                 format_version=FORMAT_VERSION,
-                generator=f"kernelindex-registry {__version__}",
+                generator=GENERATOR,
                 title=settings.title,
                 base_url=settings.base_url,
                 repository=settings.repository,

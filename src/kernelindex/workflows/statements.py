@@ -13,7 +13,7 @@ from kernelindex.gate.attestations import attestation_changes
 from kernelindex.gate.moves import group_changes
 from kernelindex.gate.report import AttestationChange, GroupChange
 from kernelindex.intake.submission import InputFile, Submission, read_submission
-from kernelindex.manifest.digests import short
+from kernelindex.manifest.digests import hex_in, short
 from kernelindex.manifest.hints import shown
 from kernelindex.manifest.instants import instant_of
 from kernelindex.manifest.kinds import KINDS, REGISTRY_API_VERSION
@@ -25,8 +25,6 @@ from kernelindex.policy.references import UNRESOLVED, operation_of
 from kernelindex.workflows.add import AddReport, carry_out
 from kernelindex.workflows.plan import make_plan
 
-# People also paste a run's address, or the path of its file.
-_DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})|.*/([0-9a-f]{64})\b.*|.*-([0-9a-f]{12})\.(?:ya?ml|json)")
 _DRAFT = "<options>"
 
 
@@ -40,8 +38,7 @@ class Stated(AddReport):
 
 def look_up(registry: Registry, text: str, option: str, kinds: tuple[str, ...]) -> Manifest:
     """By name, or by a digest or its start. Raises RefusedError."""
-    match = _DIGEST.fullmatch(text)
-    found = registry.starting_with(match[match.lastindex or 1]) if match else []
+    found = registry.starting_with(digits) if (digits := hex_in(text)) else []
     found = found or registry.named(text.encode(errors="replace").decode(), kinds)
     fitting = {manifest.digest: manifest for manifest in found if manifest.kind in kinds}
     if len(fitting) == 1:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from kernelindex.catalog.inventory import by_kind
 from kernelindex.gate.report import Check, GroupChange, RunChange
 from kernelindex.manifest.kinds import ATTESTATION, CORRECTION, RUN
-from kernelindex.model.figures import counted, figure, speedup
+from kernelindex.model.figures import counted, figure, short_key, speedup
 from kernelindex.store import layout
 
 BRANCH_PREFIX = "submit/"
@@ -59,4 +59,4 @@ def _facts(run: RunChange, group: GroupChange) -> Iterator[str]:
     yield figure(run.value, group.metric)  # Only a known unit ranks, so this is no free text.
     if run.speedup not in (None, 1):
         yield f"{speedup(run.speedup)} the baseline"
-    yield f"rank {run.rank} in group {group.key[7:15]}"
+    yield f"rank {run.rank} in group {short_key(group.key)}"

@@ -1,0 +1,47 @@
+"""A comparison, as text. Runs stand in the order in which they were given, since an order would claim a ranking."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from kernelindex.cli import run_words
+from kernelindex.cli.blocks import Block, Heading, Paragraph, Table, show_blocks
+from kernelindex.client.compare import Comparison
+from kernelindex.manifest.differences import written
+from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key
+
+_MAX_FIELDS = 20
+
+
+def show_comparison(comparison: Comparison) -> None:
+    show_blocks(_blocks(comparison))
+
+
+def _blocks(comparison: Comparison) -> Iterator[Block]:
+    yield Heading(comparison.reason, 1, "green" if comparison.winner else "yellow")
+    yield Paragraph("")
+    header = ("Run", "Implementation", "GPU", "Value", "95% interval", "Rank", "Group", "Evidence")
+    rows = [
+        (
+            short_key(run.digest),
+            clipped(run.implementation.label, 36),
+            gpu_name(run.environment),
+            figure(run.value, run.metric),
+            run_words.interval(run, run.metric),
+            run_words.rank(run),
+            short_key(run.group.key),
+            run_words.trust(run),
+        )
+        for run in comparison.runs
+    ]
+    yield Table(header, rows, right_aligned=("Value",))
+    if found := comparison.differences:
+        yield Heading("These would have to match")
+        cells = [(one.field, *(_cell(value, one.values) for value in one.values)) for one in found[:_MAX_FIELDS]]
+        yield Table(("Field", *(row[0] for row in rows)), cells)
+        if found[_MAX_FIELDS:]:
+            yield Paragraph(f"… and {counted(len(found) - _MAX_FIELDS, 'more field')}. `--format json` lists them all.")
+
+
+def _cell(value: Any, row: tuple[Any, ...]) -> str:
+    return written(value, next((other for other in row if json.dumps(other) != json.dumps(value)), None))

@@ -1,0 +1,162 @@
+"""The commands that read a published index."""
+
+import functools
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+
+import click
+
+from kernelindex.cli import options
+from kernelindex.cli.runner import answer, attempt, report
+from kernelindex.cli.terminal import say
+from kernelindex.model.figures import counted
+from kernelindex.model.index import Evidence
+from kernelindex.model.progress import Progress
+
+if TYPE_CHECKING:
+    from kernelindex.client.index import Index
+    from kernelindex.workflows.consume import Whence
+
+_T = TypeVar("_T")
+
+_timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 3600, min_open=True),
+    default=10,
+    metavar="SECONDS",
+    help="For each wait on a server.",
+)
+
+
+def _reads_an_index(command: Callable[..., None]) -> Callable[..., None]:
+    @click.option("--index", metavar="DIR|URL", help="Default: $KERNELINDEX_INDEX, else the local registry.")
+    @click.option("--no-cache", is_flag=True, help="Neither use nor keep copies of what is fetched.")
+    @_timeout
+    @options.root
+    @functools.wraps(command)
+    def with_whence(index: str | None, no_cache: bool, timeout: float, root: Path | None, **given: Any) -> None:
+        from kernelindex.workflows.consume import Whence
+
+        if index == "":
+            raise click.UsageError("--index cannot be empty.")
+        command(Whence(index, root, not no_cache, timeout), **given)
+
+    return with_whence
+
+
+def _asking(whence: "Whence", ask: Callable[["Index"], _T]) -> Callable[[Progress], _T]:
+    from kernelindex.workflows.consume import opened
+
+    def work(progress: Progress) -> _T:
+        with opened(whence, progress) as index:
+            return ask(index)
+
+    return work
+
+
+def _axes(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
+    axes: dict[str, int] = {}
+    for text in given:
+        if not (match := re.fullmatch(r"\s*([A-Za-z][\w-]*)\s*=\s*(-?[0-9]{1,16})\s*", text)):
+            raise click.BadParameter("give a name and a whole number, such as hidden_size=4096, once for each axis.")
+        if axes.setdefault(match[1], int(match[2])) != int(match[2]):
+            raise click.BadParameter(f"{match[1]} is given twice.")
+    return axes
+
+
+@click.command("search")
+@click.argument("words", nargs=-1)
+@click.option("--gpu", metavar="NAME", help="Such as h100, 'h100 pcie' or sm_90.")
+@click.option("--dtype", multiple=True, metavar="TYPE", help="One that the inputs have, such as bf16. Repeatable.")
+@click.option("--axis", "axes", multiple=True, callback=_axes, metavar="NAME=SIZE", help="An exact size. Repeatable.")
+@click.option("--evidence", type=click.Choice(get_args(Evidence), case_sensitive=False), help="At least this level.")
+@click.option(
+    "--license", "--licence", "licence", multiple=True, metavar="SPDX", help="One that you accept. Repeatable."
+)
+@click.option("--deployable", is_flag=True, help="Only kernels with a known licence, and a recipe or source.")
+@click.option("--source", metavar="SLUG", help="Only runs imported from there, such as kernelbench.")
+@click.option("--limit", type=click.IntRange(0), default=40, help="The most rows of text; 0 for all. JSON has all.")
+@_reads_an_index
+@options.formats()
+def search_command(whence: "Whence", words: tuple[str, ...], limit: int, output_format: str, **filters: Any) -> None:
+    """Find the fastest known kernel: one leader per group, never a ranking across groups.
+
+    With no exact answer it lists the nearest measured cases, and exits with 1.
+    """
+    from kernelindex.cli.search_report import show_answer
+
+    answer(
+        _asking(whence, lambda index: index.search(" ".join(words), **filters)),
+        lambda found: show_answer(found, limit),
+        output_format,
+        failed=lambda found: not found.matches,
+    )
+
+
+@click.command("show")
+@click.argument("reference", metavar="RUN|GROUP|OPERATION")
+@click.option("--cite", is_flag=True, help="Print a run's citation, as text and as BibTeX.")
+@_reads_an_index
+@options.formats()
+def show_command(whence: "Whence", reference: str, cite: bool, output_format: str) -> None:
+    """Show a run's dossier, a group's ranking, or an operation's groups.
+
+    Give a name, an address, or 8 or more hex digits of a digest or key.
+    """
+    from kernelindex.cli.show_report import show_found
+
+    answer(_asking(whence, lambda index: (index.cite if cite else index.find)(reference)), show_found, output_format)
+
+
+@click.command("compare")
+@click.argument("runs", metavar="RUN RUN...", nargs=-1, required=True)
+@_reads_an_index
+@options.formats()
+def compare_command(whence: "Whence", runs: tuple[str, ...], output_format: str) -> None:
+    """Set 2 to 8 runs side by side. There is a winner only inside one group, and only where the lead is real."""
+    from kernelindex.cli.compare_report import show_comparison
+
+    answer(_asking(whence, lambda index: index.compare(*runs)), show_comparison, output_format)
+
+
+@click.command("export")
+@click.option("--out", "-o", type=options.PATH, metavar="FILE", help="Default: standard output.")
+@click.option(
+    "--format", "table_format", type=click.Choice(["csv", "jsonl", "parquet"]), help="Default: by FILE's ending."
+)
+@_reads_an_index
+def export_command(whence: "Whence", out: Path | None, table_format: str | None) -> None:
+    """Write every run as one flat table; to standard output, as CSV."""
+    from kernelindex.workflows.consume import export
+
+    out = None if out == Path("-") else out
+    endings = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+    chosen = table_format or (endings.get(out.suffix.lower()) if out else "csv")
+    if chosen is None:
+        raise click.UsageError("Give --format, or end the file's name in .csv, .jsonl or .parquet.")
+    if chosen == "parquet" and out is None:
+        raise click.UsageError("Parquet needs --out FILE.")
+    done = attempt(lambda progress: export(whence, chosen, out, progress), reads_only=True)
+    if done.out:
+        say(f"Wrote {counted(done.runs, 'run')} to {done.out}.")
+
+
+@click.command("verify")
+@click.argument("index", metavar="INDEX")
+@_timeout
+@click.option("--root", type=options.PATH, hidden=True, expose_value=False)
+@options.formats()
+def verify_command(index: str, timeout: float, output_format: str) -> None:
+    """Recompute a published index from its own manifests: every checksum, digest, key, rank, level and signature.
+
+    INDEX is its folder or address.
+    """
+    from kernelindex.cli.reports import show_verification
+    from kernelindex.client.verify import verify
+
+    report(lambda progress: verify(index, timeout, progress), show_verification, output_format)
+
+
+COMMANDS = (search_command, show_command, compare_command, export_command, verify_command)

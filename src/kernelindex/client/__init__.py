@@ -1,0 +1,1 @@
+"""A published index to typed answers."""

@@ -1,0 +1,87 @@
+"""Where an index's files come from."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, TypeVar
+from urllib.parse import urlsplit
+
+from kernelindex.client.cache import Cache
+from kernelindex.model import paths
+from kernelindex.model.findings import Place, SetupError
+from kernelindex.store.tree import FolderTree
+
+T = TypeVar("T")
+
+MAX_FILE_BYTES = 2**30
+ENTRY_FILES = (paths.INDEX, paths.CATALOG, "index.html")
+
+
+class Origin(Protocol):
+    @property
+    def readers(self) -> int:
+        """How many files to read at once."""
+
+    def place(self, path: str) -> Place: ...
+
+    def read(self, path: str, accept: Callable[[bytes], T], checksum: str | None = None, fresh: bool = False) -> T:
+        """What `accept` makes of the file, which is cached only if that does not raise. Raises SetupError.
+
+        A cached copy with the `checksum` needs no request. `fresh` goes past every cache on the way.
+        """
+
+    def listing(self) -> list[str] | None:
+        """Every file's path, where that can be known."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class FolderOrigin:
+    folder: Path
+    readers = 1
+
+    def place(self, path: str) -> Place:
+        return Place(str(self.folder / path))
+
+    def read(self, path: str, accept: Callable[[bytes], T], checksum: str | None = None, fresh: bool = False) -> T:
+        data = FolderTree(self.folder).read(path, MAX_FILE_BYTES)
+        if data is None:
+            raise missing(self.place(path), path, "There is no such file.")
+        if len(data) > MAX_FILE_BYTES:
+            raise too_large(self.place(path))
+        return accept(data)
+
+    def listing(self) -> list[str]:
+        return [file.path.removeprefix("./") for file in FolderTree(self.folder).files(".")]
+
+    def close(self) -> None:
+        return
+
+
+def open_origin(location: str | Path, cache: Cache | None, timeout: float, retries: int) -> Origin:
+    """A folder or an address, or that of a file at its top. Raises SetupError."""
+    if isinstance(location, str) and re.match(r"https?://", location, re.IGNORECASE):
+        from kernelindex.client.http import HttpOrigin  # httpx is slow to import.
+
+        return HttpOrigin(location, cache, timeout, retries)
+    if isinstance(location, str) and location.startswith("file://"):
+        from urllib.request import url2pathname
+
+        location = url2pathname(urlsplit(location).path)
+    folder = Path(location).expanduser()
+    return FolderOrigin(folder.parent if folder.name in ENTRY_FILES and not folder.is_dir() else folder)
+
+
+def missing(place: Place, path: str, message: str) -> SetupError:
+    if path == paths.CATALOG:
+        hint = "Give the folder that `kernelindex build` wrote, or the https:// address where it is published."
+        return SetupError(place.error("no-index", message, hint))
+    return SetupError(
+        place.error("missing-file", message, "The index is incomplete. Try again, or tell who publishes it.")
+    )
+
+
+def too_large(place: Place) -> SetupError:
+    return SetupError(place.error("too-large", "The file is larger than 1 GiB.", "Check that this is an index."))

@@ -1,0 +1,147 @@
+"""One publication of an index: its catalog, and the other files checked against that."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from kernelindex.client.origins import Origin, T
+from kernelindex.manifest.digests import digest_of_bytes, is_digest
+from kernelindex.manifest.hints import field_name
+from kernelindex.manifest.instants import utc_spelling
+from kernelindex.model import paths
+from kernelindex.model.attestations import RunAttestations
+from kernelindex.model.deserialise import ShapeError, from_json
+from kernelindex.model.dossier import Dossier
+from kernelindex.model.findings import SetupError
+from kernelindex.model.index import FORMAT_VERSION, Catalog, CatalogEntry, Group, OperationGroups
+
+_Item = TypeVar("_Item")
+
+OUT_OF_STEP = ("checksum-mismatch", "missing-file")
+"""What a new publication causes, when it comes between two requests."""
+
+_PART = r"[A-Za-z0-9_-][A-Za-z0-9._-]*"
+_CHECKSUM_LINE = re.compile(rf"([0-9a-f]{{64}}) [ *](?:\./)?({_PART}(?:/{_PART})*)")
+
+
+@dataclass(frozen=True)
+class _WholeIndex:
+    groups: tuple[Group, ...]
+
+
+class Reader:
+    """Everything here raises SetupError."""
+
+    def __init__(self, origin: Origin, fresh: bool = False) -> None:
+        self.origin, self._fresh = origin, fresh
+        self._operations: dict[str, OperationGroups] = {}
+        self.catalog, self.checksum = origin.read(paths.CATALOG, self._catalog, fresh=fresh)
+
+    @cached_property
+    def checksums(self) -> Mapping[str, str]:
+        """By path."""
+
+        def accept(data: bytes) -> dict[str, str]:
+            if (listed := self.parse_checksums(data)).get(paths.CATALOG) != self.checksum:
+                raise self._mismatch(paths.CATALOG)
+            return listed
+
+        return self.origin.read(paths.CHECKSUMS, accept, fresh=self._fresh)
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        return self._typed_file(_WholeIndex, paths.INDEX).groups
+
+    def operation(self, entry: CatalogEntry) -> OperationGroups:
+        if entry.digest not in self._operations:
+            path = paths.operation_path(entry.digest)
+            self._operations[entry.digest] = self._typed_file(OperationGroups, path, entry.checksum)
+        return self._operations[entry.digest]
+
+    def dossier(self, digest: str) -> Dossier:
+        return self._typed_file(Dossier, paths.dossier_path(digest))
+
+    def attestations(self, digest: str) -> RunAttestations | None:
+        path = paths.attestations_path(digest)
+        return self._typed_file(RunAttestations, path) if path in self.checksums else None
+
+    def each(self, read: Callable[[_Item], T], items: Iterable[_Item]) -> Iterator[T]:
+        """In order, and several at a time where that helps. After a failure, no further request is started."""
+        pool = ThreadPoolExecutor(self.origin.readers)
+        try:
+            yield from pool.map(read, items) if self.origin.readers > 1 else map(read, items)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def parse_checksums(self, data: bytes) -> dict[str, str]:
+        lines = [_CHECKSUM_LINE.fullmatch(line) for line in data.decode(errors="replace").splitlines()]
+        if None in lines or not lines:
+            raise self.damaged(
+                paths.CHECKSUMS, f"Line {[*lines, None].index(None) + 1} is no checksum of a plain path."
+            )
+        return {line[2]: f"sha256:{line[1]}" for line in lines if line}
+
+    def parse(self, path: str, data: bytes) -> dict[str, Any]:
+        try:
+            value = json.loads(data, object_pairs_hook=_without_repeats, parse_constant=_no_constant)
+        except (ValueError, RecursionError) as error:
+            what = "a web page, not JSON" if data.lstrip().startswith(b"<") else f"cut off, or not JSON: {error}"
+            raise self.damaged(path, f"The file is {what}.") from None
+        version = value.get("formatVersion") if isinstance(value, dict) else None
+        if type(version) is not int:
+            raise self.damaged(path, "The file has no formatVersion, so it is no part of an index.")
+        if version > FORMAT_VERSION:
+            message = f"This index has formatVersion {version}, and this tool reads up to {FORMAT_VERSION}."
+            raise SetupError(self.origin.place(path).error("newer-format", message, "Upgrade kernelindex-registry."))
+        return dict(value)
+
+    def typed(self, cls: type[T], path: str, value: object) -> T:
+        try:
+            return from_json(cls, value)
+        except ShapeError as error:
+            raise self.damaged(path, f"In this file, {field_name(error.pointer)} {error.problem}.") from None
+
+    def damaged(self, path: str, message: str) -> SetupError:
+        hint = "Check that this is an index. If it is, try again, or tell who publishes it."
+        return SetupError(self.origin.place(path).error("bad-index", message, hint))
+
+    def _catalog(self, data: bytes) -> tuple[Catalog, str]:
+        catalog = self.typed(Catalog, paths.CATALOG, self.parse(paths.CATALOG, data))
+        # Digests become paths.
+        if not all(is_digest(entry.digest) for entry in catalog.operations) or utc_spelling(catalog.as_of) is None:
+            raise self.damaged(paths.CATALOG, "An operation's digest, or asOf, is malformed.")
+        return catalog, digest_of_bytes(data)
+
+    def _typed_file(self, cls: type[T], path: str, checksum: str | None = None) -> T:
+        checksum = checksum or self.checksums.get(path)
+        if checksum is None:
+            raise self.damaged(paths.CHECKSUMS, f"It does not list {path}.")
+
+        def accept(data: bytes) -> T:
+            if digest_of_bytes(data) != checksum:
+                raise self._mismatch(path)
+            return self.typed(cls, path, self.parse(path, data))
+
+        return self.origin.read(path, accept, checksum, self._fresh)
+
+    def _mismatch(self, path: str) -> SetupError:
+        hint = (
+            "It is damaged, or is being published anew. Try again later; `kernelindex verify` checks the whole index."
+        )
+        message = "The file does not have the checksum that the index gives for it."
+        return SetupError(self.origin.place(path).error("checksum-mismatch", message, hint))
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # Readers differ on which of two they take, so `verify` could pass one value and a script use another.
+    if len(value := dict(pairs)) < len(pairs):
+        raise ValueError("an object has a key twice")
+    return value
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is no number")

@@ -1,0 +1,5 @@
+"""Builds an index again from the manifests that it publishes, with the build's own code, and compares the two."""
+
+from kernelindex.client.verify.steps import Verification, verify
+
+__all__ = ["Verification", "verify"]

@@ -1,0 +1,72 @@
+"""The files of an index under verification. What is wrong with one is a finding, and the work goes on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kernelindex.client.origins import T
+from kernelindex.client.reader import Reader
+from kernelindex.manifest.digests import digest_of_bytes
+from kernelindex.model import paths
+from kernelindex.model.findings import Finding, Place, RefusedError
+
+DO_NOT_TRUST = "Do not trust this index. Build it again from its registry."
+
+_OF_THE_SET_UP = ("unreachable", "newer-format", "no-ssh-keygen")
+_RECOMPUTED_FOLDERS = ("operations/", "runs/", "attestations/")
+
+
+class Files:
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self.listed = reader.origin.read(paths.CHECKSUMS, reader.parse_checksums, fresh=True)
+        self.actual: dict[str, str] = {}
+        """The checksum of each file that was read."""
+        self.accounted_for: set[str] = set()
+        self.findings: list[Finding] = []
+
+    def place(self, path: str) -> Place:
+        return self.reader.origin.place(path)
+
+    @contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as refusal:
+            if refusal.findings[0].code in _OF_THE_SET_UP:
+                raise
+            self.findings += refusal.findings
+
+    def read(self, path: str) -> bytes | None:
+        with self.noting_faults():
+            data = self.reader.origin.read(path, bytes, fresh=True)
+            self.actual[path] = digest_of_bytes(data)
+            if self.actual[path] != self.listed.get(path):
+                problem = "gives another checksum for" if path in self.listed else "does not list"
+                message = f"{paths.CHECKSUMS} {problem} this file."
+                self.findings.append(self.place(path).error("checksum-mismatch", message, DO_NOT_TRUST))
+            return data
+        return None
+
+    def json(self, path: str) -> dict[str, Any] | None:
+        self.accounted_for.add(path)
+        with self.noting_faults():
+            return None if (data := self.read(path)) is None else self.reader.parse(path, data)
+        return None
+
+    def typed(self, cls: type[T], path: str, value: object) -> T | None:
+        with self.noting_faults():
+            return None if value is None else self.reader.typed(cls, path, value)
+        return None
+
+    def check_the_rest(self) -> None:
+        """The checksums of files that nothing has read, and the files that nothing accounts for."""
+        for _ in self.reader.each(self.read, sorted(self.listed.keys() - self.actual.keys())):
+            pass
+        for path in {*self.listed, *(self.reader.origin.listing() or ())} - self.accounted_for - {paths.CHECKSUMS}:
+            if path.startswith(_RECOMPUTED_FOLDERS) and path.endswith(".json"):
+                message = "No group or operation accounts for this file: what it holds was dropped from the index."
+                self.findings.append(self.place(path).error("unexpected-file", message, DO_NOT_TRUST))
+            elif path not in self.listed:
+                message, hint = f"{paths.CHECKSUMS} does not list this file.", "It is no part of the index."
+                self.findings.append(self.place(path).warning("unexpected-file", message, hint))
