@@ -2,9 +2,12 @@
 
 import ast
 import re
+import shutil
+import subprocess
 
+from kernelindex.client.export import COLUMNS
 from kernelindex.policy.units import BETTER
-from tests.builders import PROJECT
+from tests.builders import PROJECT, cli
 
 SOURCE = PROJECT / "src" / "kernelindex"
 
@@ -32,6 +35,26 @@ def test_the_index_example_prints_leaders(seeded, monkeypatch, capsys):
     monkeypatch.chdir(seeded.root)
     exec(example("index.md", "python"), {})
     assert "(Lambda Labs) torch.compile (inductor)" in capsys.readouterr().out
+
+
+def test_the_examples_of_using_an_index(seeded, monkeypatch, capsys):
+    seeded.build()
+    monkeypatch.chdir(seeded.root)
+    assert cli("export", "--index", "site", "--out", "runs.parquet").exit_code == 0
+    client, sql = re.findall(r"```python\n(.*?)```", page("consuming.md"), re.DOTALL)
+    exec(client, {})
+    assert "PCIe torch.compile (inductor) 13500000 ns clear reported MIT" in capsys.readouterr().out
+    exec(sql, {})
+    assert "'kernelbench-l3-26-shufflenet', 'PCIe', 'torch.compile (inductor)', 2.55" in capsys.readouterr().out
+    if shutil.which("jq") and shutil.which("curl"):
+        recipe = example("consuming.md", "bash").replace("https://example.com/kernels", (seeded.root / "site").as_uri())
+        printed = subprocess.run(["bash", "-ec", recipe], capture_output=True, text=True, check=True).stdout
+        assert "PCIe\ttorch.compile (inductor)\t13500000\tns\tclear" in printed
+
+
+def test_the_export_s_columns_are_documented():
+    rows = re.findall(r"^\| [A-Z][a-z ]+ \| (`.*) \|$", page("consuming.md").partition("## Export")[2], re.MULTILINE)
+    assert sorted(re.findall(r"`([a-z_]+)`", " ".join(rows))) == sorted(COLUMNS)
 
 
 def test_the_table_of_units():

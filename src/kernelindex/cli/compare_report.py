@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import groupby, islice
 from typing import Any
 
 from kernelindex.cli import run_words
@@ -10,7 +11,7 @@ from kernelindex.client.compare import Comparison
 from kernelindex.manifest.differences import written
 from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key
 
-_MAX_FIELDS = 20
+_MAX_FIELDS_OF_A_PART = 6
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -37,10 +38,12 @@ def _blocks(comparison: Comparison) -> Iterator[Block]:
     yield Table(header, rows, right_aligned=("Value",))
     if found := comparison.differences:
         yield Heading("These would have to match")
-        cells = [(one.field, *(_cell(value, one.values) for value in one.values)) for one in found[:_MAX_FIELDS]]
+        parts = groupby(found, key=lambda one: one.field.partition(".")[0])
+        shown = [one for _, fields in parts for one in islice(fields, _MAX_FIELDS_OF_A_PART)]
+        cells = [(one.field, *(_cell(value, one.values) for value in one.values)) for one in shown]
         yield Table(("Field", *(row[0] for row in rows)), cells)
-        if found[_MAX_FIELDS:]:
-            yield Paragraph(f"… and {counted(len(found) - _MAX_FIELDS, 'more field')}. `--format json` lists them all.")
+        if more := len(found) - len(shown):
+            yield Paragraph(f"… and {counted(more, 'more field')}. `--format json` lists them all.")
 
 
 def _cell(value: Any, row: tuple[Any, ...]) -> str:

@@ -1,7 +1,6 @@
 """Runs a command's work: the one place where results and failures become output and an exit code."""
 
 import io
-import json
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -15,8 +14,8 @@ from kernelindex.cli.findings import show_findings, tally
 from kernelindex.cli.markdown import markdown
 from kernelindex.cli.terminal import progress_meter, say
 from kernelindex.model.findings import Finding, Place, RefusedError, SetupError, has_errors
+from kernelindex.model.inert import inert_json
 from kernelindex.model.progress import Progress
-from kernelindex.model.serialise import json_fields
 
 EXIT_FINDINGS = 1
 EXIT_SETUP = 2
@@ -110,5 +109,4 @@ def _refusal_markdown(refusal: RefusedError) -> str:
 
 
 def _print_json(result: object) -> None:
-    # In ASCII, which any locale can print. `##[` can stand only inside a string, where an escape means the same.
-    click.echo(json.dumps(result, default=json_fields, indent=2).replace("##[", "##\\u005b"))
+    click.echo(inert_json(result, indent=2))

@@ -8,19 +8,12 @@ from contextlib import ExitStack, contextmanager
 
 import click
 
+from kernelindex.model.inert import inert
 from kernelindex.model.progress import Progress
 
 _QUIET_SECONDS = 1.0
 _TERMINAL_INTERVAL = 0.1
 _LOG_INTERVAL = 5.0
-
-
-def inert(text: str) -> str:
-    """One line with no terminal escape, and nothing that GitHub Actions would take for a workflow command."""
-    if not text.isprintable():
-        text = "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
-    text = text.replace("##[", "##\\[")
-    return text.replace("::", ":\\:", 1) if text.lstrip().startswith("::") else text
 
 
 def say(line: str = "", colour: str | None = None, err: bool = False, bold: bool = False) -> None:

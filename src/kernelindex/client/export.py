@@ -1,16 +1,16 @@
 """Every run as one flat table: CSV, JSON Lines or Parquet."""
 
-import csv
-import io
 import json
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from typing import IO, Any
 
 from kernelindex.model.findings import Place, SetupError
 from kernelindex.model.index import Group, Run
+from kernelindex.model.inert import inert, inert_json
 
-FORMATS = ("csv", "jsonl", "parquet")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 _Get = Callable[[Group, Run], Any]
 
@@ -86,7 +86,9 @@ def rows(groups: Iterable[Group]) -> Iterator[dict[str, Any]]:
     """One per run, ranked or not. A rank means something only among the rows of one `key`."""
     for group in groups:
         for run in group.runs:
-            yield {name: get(group, run) for name, (_, get) in COLUMNS.items()}
+            values = ((name, kind, get(group, run)) for name, (kind, get) in COLUMNS.items())
+            # One type for a column, whatever its first rows hold.
+            yield {name: None if value is None else kind(value) for name, kind, value in values}
 
 
 def writer_for(table_format: str) -> Callable[[Iterable[Group], IO[bytes]], None]:
@@ -101,28 +103,23 @@ def writer_for(table_format: str) -> Callable[[Iterable[Group], IO[bytes]], None
 
 
 def _write_csv(groups: Iterable[Group], file: IO[bytes]) -> None:
-    text = io.TextIOWrapper(file, encoding="utf-8", newline="")
-    # All text is quoted, so that no locale's separator can start a cell in the middle of it.
-    table = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    text.write(",".join(COLUMNS) + "\n")
-    table.writerows(map(_cell, row.values()) for row in rows(groups))
-    text.detach().flush()
+    """Before Python 3.12, the csv module cannot quote all text and leave a null bare."""
+    file.write(f"{','.join(COLUMNS)}\n".encode())
+    for row in rows(groups):
+        file.write(f"{','.join(map(_cell, row.values()))}\n".encode())
 
 
-def _cell(value: Any) -> Any:
-    """Text that a spreadsheet would run gets a leading apostrophe, and what a terminal would obey is spelt out."""
+def _cell(value: object) -> str:
+    """Text is always quoted, so that no locale's separator can start a cell in the middle of it."""
     if not isinstance(value, str):
-        return value
-    text = "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in value)
-    text = text.replace("##[", "##\\[")
-    return (
-        f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")) else text
-    )
+        return "" if value is None else json.dumps(value)
+    text = inert(value).replace('"', '""')
+    return f'"\'{text}"' if unicodedata.normalize("NFKC", text).lstrip().startswith(_FORMULA_STARTS) else f'"{text}"'
 
 
 def _write_json_lines(groups: Iterable[Group], file: IO[bytes]) -> None:
     for row in rows(groups):
-        file.write(json.dumps(row).replace("##[", "##\\u005b").encode() + b"\n")
+        file.write(inert_json(row).encode() + b"\n")
 
 
 def _write_parquet(groups: Iterable[Group], file: IO[bytes]) -> None:

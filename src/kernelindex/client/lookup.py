@@ -32,7 +32,9 @@ def look_up(reader: Reader, text: str, *kinds: Kind) -> tuple[Kind, str]:
         if meant
         else "Give 8 or more hex digits of a digest. `kernelindex search` shows them."
     )
-    raise RefusedError(place.error("not-found", f"The index has no {' or '.join(kinds)} {shown(text)}.", hint))
+    raise RefusedError(
+        place.error("not-found", f"The index has no {listed(kinds).replace(' and ', ' or ')} {shown(text)}.", hint)
+    )
 
 
 def _candidates(reader: Reader, text: str, kinds: Collection[Kind]) -> Iterator[tuple[Kind, Mapping[str, str]]]:

@@ -11,6 +11,12 @@ from kernelindex.model.figures import listed
 from kernelindex.model.findings import Pointer
 from kernelindex.model.serialise import camel_case
 
+_ADDED_LATER = {
+    ("CatalogEntry", "machines"),
+    ("Links", "attestations"),
+    *(("Dossier", key) for key in ("evidenceReason", "evidenceNextStep", "lastObservedAt")),
+}
+
 
 def mismatches(expected: Any, published: Any, ignored: Collection[str] = (), pointer: Pointer = ()) -> Iterator[str]:
     """An index may have fields that are newer than this tool, and lack those that are newer than itself."""
@@ -19,7 +25,7 @@ def mismatches(expected: Any, published: Any, ignored: Collection[str] = (), poi
             key = camel_case(field.name)
             if key in published and key not in ignored:
                 yield from mismatches(getattr(expected, field.name), published[key], ignored, (*pointer, key))
-            elif key not in published and field.default is dataclasses.MISSING:
+            elif key not in published and (type(expected).__name__, key) not in _ADDED_LATER:
                 yield f"{field_name((*pointer, key))} is missing."
     elif isinstance(expected, Mapping) and isinstance(published, dict):
         if odd := sorted(expected.keys() ^ published.keys()):
