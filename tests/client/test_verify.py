@@ -73,7 +73,7 @@ def test_an_honest_index_verifies_in_any_layout(site, seeded):
     assert (verified["findings"], verified["signatures"], verified["counts"]["runs"]) == ([], 3, 6)
     assert faults(site) == ""
     seeded.build()
-    assert "20 runs in 10 groups" in cli("verify", seeded.root / "site").stdout
+    assert "20 runs in 10 groups" in cli("verify", "--root", seeded.root).stdout
 
 
 @pytest.mark.parametrize("where", ["index.json", "operations/*", "runs/*", "**/*.json"])
@@ -148,6 +148,13 @@ def test_bytes_that_are_not_as_listed(site):
     assert report("verify", site.parent).exit_code == 2
 
 
+@pytest.mark.parametrize(("field", "value"), [("records", None), ("workload", 1), ("title", "\ud800")])
+def test_a_value_of_the_wrong_shape(site, field, value):
+    edit(site, lambda one: field in one and not one.keys().isdisjoint(("records", "rank")) and one | {field: value})
+    assert f"{field} is " in faults(site)
+    assert "[bad-index]" in cli("export", "--out", "t.parquet", "--index", site).stderr
+
+
 def test_fields_of_a_later_version_and_their_absence_in_an_earlier_one(site):
     edit(site, lambda one: ("rank" in one or "asOf" in one or "lead" in one) and one | {"novel": [1]})
     later = ("machines", "evidenceReason", "evidenceNextStep", "lastObservedAt")
@@ -158,14 +165,13 @@ def test_fields_of_a_later_version_and_their_absence_in_an_earlier_one(site):
 
 
 def test_no_single_edit_goes_unseen_or_crashes_a_command(site):
-    """But to what one dossier alone says and no digest covers: the metadata of a correction."""
     rng = random.Random(0)
     files = sorted(file for file in site.glob("**/*.json") if file.parent.name != "schemas")
     for _ in range(60):
         file = rng.choice(files)
         data = file.read_bytes()
         document = json.loads(data)
-        pointers = [pointer for pointer, _ in walk(document) if pointer and "metadata" not in pointer]
+        pointers = [pointer for pointer, _ in walk(document) if pointer]
         pointer = rng.choice([p for p in pointers if file.name != "catalog.json" or p[0] != "operations" or len(p) > 3])
         new = rng.choice(
             [odd for odd in (None, "x", -1, 1e308, True, [], {}, [{}]) if odd != get_at(document, pointer)]

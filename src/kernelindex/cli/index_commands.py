@@ -144,19 +144,25 @@ def export_command(whence: "Whence", out: Path | None, table_format: str | None)
 
 
 @click.command("verify")
-@click.argument("index", metavar="INDEX")
+@click.argument("index", metavar="[INDEX]", required=False, envvar="KERNELINDEX_INDEX")
 @_timeout
-@click.option("--root", type=options.PATH, hidden=True, expose_value=False)
+@options.root
 @options.formats()
-def verify_command(index: str, timeout: float, output_format: str) -> None:
+def verify_command(index: str | None, timeout: float, root: Path | None, output_format: str) -> None:
     """Recompute a published index from its own manifests: every checksum, digest, key, rank, level and signature.
 
-    INDEX is its folder or address.
+    INDEX is its folder or address. Default: $KERNELINDEX_INDEX, else site/ in the root.
     """
     from kernelindex.cli.reports import show_verification
     from kernelindex.client.verify import verify
+    from kernelindex.store.tree import find_root
+    from kernelindex.workflows.build import DEFAULT_OUTPUT
 
-    report(lambda progress: verify(index, timeout, progress), show_verification, output_format)
+    report(
+        lambda progress: verify(index or find_root(root) / DEFAULT_OUTPUT, timeout, progress),
+        show_verification,
+        output_format,
+    )
 
 
 COMMANDS = (search_command, show_command, compare_command, export_command, verify_command)

@@ -1,6 +1,7 @@
 """Published JSON as the dataclasses that it was written from. Unknown fields are passed over."""
 
 import dataclasses
+import re
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -20,7 +21,8 @@ _JSON_TYPES: dict[Any, tuple[str, tuple[type, ...]]] = {
     dict: ("an object", (dict,)),
     list: ("a list", (list,)),
 }
-_LARGEST = 2**53
+_LARGEST = {int: 2**53, float: sys.float_info.max}
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class ShapeError(Exception):
@@ -83,13 +85,15 @@ def _tuple_reader(read_item: _Reader, length: int | None) -> _Reader:
 
 def _checked(hint: Any, value: Any) -> Any:
     name, types = _JSON_TYPES[hint]
-    if type(value) not in types or (hint is int and abs(value) >= _LARGEST) or (hint is float and not _fits(value)):
+    if type(value) not in types or not _is_usable(hint, value):
         raise ShapeError(f"is not {name}")
     return value
 
 
-def _fits(number: float) -> bool:
-    return abs(number) <= sys.float_info.max
+def _is_usable(hint: Any, value: Any) -> bool:
+    if hint is str:
+        return bool(value.isascii() or not _SURROGATE.search(value))
+    return bool(hint not in _LARGEST or abs(value) <= _LARGEST[hint])
 
 
 def _at(key: str | int, read: _Reader, value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Where published JSON is not what was recomputed."""
 
 import dataclasses
+import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from kernelindex.manifest.hints import field_name, shown
 from kernelindex.manifest.pointers import get_at
 from kernelindex.model.figures import listed
 from kernelindex.model.findings import Pointer
-from kernelindex.model.serialise import camel_case
+from kernelindex.model.serialise import camel_case, json_fields
 
 _ADDED_LATER = {
     ("CatalogEntry", "machines"),
@@ -35,7 +36,7 @@ def mismatches(expected: Any, published: Any, ignored: Collection[str] = (), poi
     elif isinstance(expected, list | tuple) and isinstance(published, list):
         yield from _of_list(expected, published, ignored, pointer)
     elif expected != published or isinstance(expected, bool) != isinstance(published, bool):
-        given = "an object" if dataclasses.is_dataclass(expected) else shown(expected)
+        given = shown(json.loads(json.dumps(expected, default=json_fields)))
         yield f"{field_name(pointer)} is {shown(published)}, but the manifests give {given}."
 
 
