@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -20,7 +21,10 @@ def offline(tmp_path, monkeypatch):
     for entry in Path(sysconfig.get_path("purelib")).iterdir():
         if not re.search(r"kernelindex|distutils|^(pip|setuptools|pkg_resources)\b", entry.name):
             (libraries / entry.name).symlink_to(entry)
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "python3").symlink_to(Path(sys.executable).resolve())  # The one that those libraries are for.
     variables = {
+        "PATH": f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": libraries,
         "PIP_CONFIG_FILE": os.devnull,
         "PIP_NO_INDEX": 1,
