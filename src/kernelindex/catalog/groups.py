@@ -35,6 +35,9 @@ class Occasion:
     def trust_in(self, partition: Partition) -> Trust:
         return Trust(partition, self.signers, self.policy.rerun_tolerance)
 
+    def is_stale(self, resolved: ResolvedRun, trust: Trust) -> bool:
+        return is_stale(trust.last_observed(resolved), epoch_seconds(self.as_of), self.policy.stale_after_days)
+
 
 def _not_yet(run: Manifest) -> None:
     return None
@@ -99,7 +102,7 @@ def _run(resolved: ResolvedRun, reasons: tuple[str, ...], ranking: Ranking, trus
         interval=primary.interval if primary else None,
         speedup=ranking.speedups.get(run.digest),
         evidence=trust.level(resolved),
-        stale=is_stale(trust.last_observed(resolved), epoch_seconds(occasion.as_of), occasion.policy.stale_after_days),
+        stale=occasion.is_stale(resolved, trust),
         disputed=trust.is_disputed(resolved),
         deployable=not resolved.missing_for_deployable,
         correctness_checked=resolved.workload.spec["correctness"]["comparator"] != "not_asserted",

@@ -1,10 +1,10 @@
 """The gate's report: the verdict, and what is wrong or worth a second look. One screen, for a change of any size."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from posixpath import normpath
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 import click
 
@@ -15,7 +15,7 @@ from kernelindex.cli.check_rankings import rankings
 from kernelindex.cli.markdown import markdown
 from kernelindex.gate.report import Check, Concern
 from kernelindex.model.figures import counted, listed
-from kernelindex.model.findings import Finding, Place
+from kernelindex.model.findings import Finding, Place, Severity, of_severity
 
 _Coded = TypeVar("_Coded", Finding, Concern)
 
@@ -44,11 +44,11 @@ def show_check(check: Check, output_format: str) -> None:
 def outline(check: Check) -> list[Block]:
     colour, meaning = _VERDICTS[check.verdict]
     blocks: list[Block] = [Heading(f"Verdict: {check.verdict}", 1, colour), Paragraph(_extent(check, meaning))]
-    if errors := _of_severity(check, "error"):
+    if errors := of_severity(check.findings, "error"):
         # Ranks that leave out the refused runs would mislead.
         shown = _sample(errors, _MAX_ERRORS)
         return [*blocks, Heading(counted(len(errors), "error")), Findings(shown), *_rest(errors, shown)]
-    blocks += _second_look(check.concerns, _of_severity(check, "warning"))
+    blocks += _second_look(check.concerns, of_severity(check.findings, "warning"))
     blocks += attestation_blocks.within(check.attestations, _ATTESTATION_LINES)
     return [*blocks, *rankings(check.operations, SCREEN_LINES - height(blocks))]
 
@@ -78,10 +78,6 @@ def _second_look(concerns: Sequence[Concern], warnings: Sequence[Finding]) -> It
     yield from _rest([*concerns, *warnings], [*shown_concerns, *shown_warnings])
 
 
-def _of_severity(check: Check, severity: str) -> list[Finding]:
-    return [finding for finding in check.findings if finding.severity == severity]
-
-
 def _sample(items: Sequence[_Coded], most: int) -> list[_Coded]:
     """One of each code before a second of any, so that 500 of one kind hide no other."""
     by_code: dict[str, list[int]] = defaultdict(list)
@@ -97,18 +93,14 @@ def _all_or_kinds(items: Sequence[_Coded], most: int) -> list[_Coded]:
 
 
 def _rest(items: Iterable[Finding | Concern], shown: Sequence[Finding | Concern]) -> Iterator[Block]:
-    hidden: dict[str, int] = defaultdict(int)
-    for item in items:
-        if item not in shown:
-            hidden[item.code] += 1
-    if hidden:
+    if hidden := Counter(item.code for item in items if item not in shown):
         counts = listed([f"{count:,} [{code}]" for code, count in hidden.items()], most=20)
         yield Paragraph(f"Not shown: {counts}. `--format json` lists them all.")
 
 
 def _tell_github(check: Check, blocks: Sequence[Block]) -> None:
-    for severity in ("error", "warning"):
-        github.annotate_findings(_sample(_of_severity(check, severity), github.MAX_ANNOTATIONS), check.prefix)
+    for severity in get_args(Severity):
+        github.annotate_findings(_sample(of_severity(check.findings, severity), github.MAX_ANNOTATIONS), check.prefix)
     for concern in _sample(check.concerns, github.MAX_ANNOTATIONS) if check.verdict == "review" else ():
         github.annotate("notice", Place(normpath(check.prefix + concern.path)), concern.code, concern.message)
     github.add_to_summary(markdown(blocks))

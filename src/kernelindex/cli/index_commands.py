@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -12,7 +12,7 @@ from kernelindex.cli import options
 from kernelindex.cli.runner import answer, attempt, report
 from kernelindex.cli.terminal import say
 from kernelindex.model.figures import counted
-from kernelindex.model.index import Evidence
+from kernelindex.model.index import EVIDENCE_LEVELS
 from kernelindex.model.progress import Progress
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def _axes(context: click.Context, parameter: click.Parameter, given: tuple[str, 
 @click.option("--gpu", metavar="NAME", help="Such as h100, 'h100 pcie' or sm_90.")
 @click.option("--dtype", multiple=True, metavar="TYPE", help="One that the inputs have, such as bf16. Repeatable.")
 @click.option("--axis", "axes", multiple=True, callback=_axes, metavar="NAME=SIZE", help="An exact size. Repeatable.")
-@click.option("--evidence", type=click.Choice(get_args(Evidence), case_sensitive=False), help="At least this level.")
+@click.option("--evidence", type=click.Choice(EVIDENCE_LEVELS, case_sensitive=False), help="At least this level.")
 @click.option(
     "--license", "--licence", "licence", multiple=True, metavar="SPDX", help="One that you accept. Repeatable."
 )
@@ -138,9 +138,9 @@ def export_command(whence: "Whence", out: Path | None, table_format: str | None)
         raise click.UsageError("Give --format, or end the file's name in .csv, .jsonl or .parquet.")
     if chosen == "parquet" and out is None:
         raise click.UsageError("Parquet needs --out FILE.")
-    done = attempt(lambda progress: export(whence, chosen, out, progress), reads_only=True)
-    if done.out:
-        say(f"Wrote {counted(done.runs, 'run')} to {done.out}.")
+    runs = attempt(lambda progress: export(whence, chosen, out, progress), reads_only=True)
+    if out:
+        say(f"Wrote {counted(runs, 'run')} to {out}.")
 
 
 @click.command("verify")

@@ -9,7 +9,7 @@ from kernelindex.catalog.inventory import by_kind
 from kernelindex.cli.findings import show_findings, tally
 from kernelindex.cli.terminal import say, table
 from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key, size_of, sizes, speedup
-from kernelindex.model.findings import has_errors
+from kernelindex.model.findings import has_errors, of_severity
 from kernelindex.model.index import Group
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ def show_validation(result: "Validation") -> None:
 
 
 def show_verification(result: "Verification") -> None:
-    errors = [finding for finding in result.findings if finding.severity == "error"]
-    show_findings([*(finding for finding in result.findings if finding.severity == "warning"), *errors[:_MAX_LISTED]])
+    errors = of_severity(result.findings, "error")
+    show_findings([*of_severity(result.findings, "warning"), *errors[:_MAX_LISTED]])
     if errors[_MAX_LISTED:]:
         say(f"… and {counted(len(errors) - _MAX_LISTED, 'more error')}; --format json lists them all.")
     if errors or result.counts is None:

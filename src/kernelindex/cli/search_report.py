@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from kernelindex.cli import run_words
 from kernelindex.cli.blocks import Block, Heading, Paragraph, Table, show_blocks
 from kernelindex.client.search import Answer, Match
-from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key, speedup
+from kernelindex.model.figures import all_sizes, axis_words, clipped, counted, figure, gpu_name, short_key, speedup
 
 _SETTINGS: dict[str, Callable[[Match], tuple[object, str]]] = {
     "Environment": lambda match: (match.environment.digest, match.environment.name),
@@ -47,15 +47,15 @@ def _blocks(answer: Answer, limit: int) -> Iterator[Block]:
 def _operation(matches: Sequence[Match]) -> Iterator[Block]:
     """What all the rows share goes in the heading."""
     operation = matches[0].operation
-    axes = [{**operation.constants, **match.workload.axes} for match in matches]
+    axes = [all_sizes(operation, match.workload) for match in matches]
     shared = {name: size for name, size in axes[0].items() if all(one.get(name) == size for one in axes)}
     columns = {
-        "Sizes": [" ".join(f"{name}={size}" for name, size in one.items() if name not in shared) for one in axes],
+        "Sizes": [axis_words({name: size for name, size in one.items() if name not in shared}) for one in axes],
         "Dtype": ["+".join(match.workload.dtypes) or "dtype unstated" for match in matches],
         "Metric": [run_words.metric_name(match.metric) for match in matches],
     }
     hoisted = [columns.pop(name)[0] for name in list(columns) if len(set(columns[name])) == 1]
-    about = (operation.title, " ".join(f"{name}={size}" for name, size in shared.items()), *hoisted)
+    about = (operation.title, axis_words(shared), *hoisted)
     yield Heading(" · ".join(filter(None, about)))
     columns["GPU"] = [gpu_name(match.environment) for match in matches]
     columns |= _telling_apart(matches, list(zip(*columns.values(), strict=True)))

@@ -13,7 +13,17 @@ from kernelindex.manifest.hints import field_name, shown
 from kernelindex.manifest.pointers import get_at
 from kernelindex.model.attestations import Attestation
 from kernelindex.model.dossier import Dossier
-from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key, sizes, speedup
+from kernelindex.model.figures import (
+    all_sizes,
+    axis_words,
+    clipped,
+    counted,
+    figure,
+    gpu_name,
+    short_key,
+    sizes,
+    speedup,
+)
 from kernelindex.model.index import Group, Metric, OperationGroups
 
 _LEADS = {
@@ -41,7 +51,7 @@ def show_found(found: Dossier | Group | OperationGroups | Citation) -> None:
 def _operation(found: OperationGroups) -> Iterator[Block]:
     operation = found.operation
     yield Heading(f"{operation.title}: {counted(len(found.groups), 'group')}. Runs rank only inside one.", 1)
-    constants = " ".join(f"{name}={size}" for name, size in operation.constants.items())
+    constants = axis_words(operation.constants)
     yield Facts(
         {"name": operation.name, "family": operation.family, "constants": constants, "digest": operation.digest}
     )
@@ -145,7 +155,7 @@ def _parts(run: Dossier) -> Iterator[Block]:
     yield Heading(f"Implementation: {run.implementation.name}{f', of {project.title}' if project else ''}")
     yield Facts(_spec(run, "implementation", ("projectRevision", "callable", "buildVariants")))
     yield Heading(f"Workload: {run.workload.name}")
-    axes = " ".join(f"{name}={size}" for name, size in {**run.operation.constants, **run.workload.axes}.items())
+    axes = axis_words(all_sizes(run.operation, run.workload))
     yield Facts({"sizes": axes, "comparator": run.workload.comparator})
     yield Facts({tensor.name: f"{tensor.dtype} {list(tensor.shape)}" for tensor in run.tensors})
     if run.measurements:

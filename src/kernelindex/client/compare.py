@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kernelindex.manifest.differences import leaves
+from kernelindex.manifest.differences import differing
 from kernelindex.manifest.hints import field_name
 from kernelindex.manifest.pointers import get_at
 from kernelindex.model.dossier import Dossier
 from kernelindex.model.figures import listed
 from kernelindex.model.index import Lead, Policy
-from kernelindex.policy.ranking import Contender, rank, times_better
+from kernelindex.policy.comparison import metric_in_key
+from kernelindex.policy.ranking import Contender, best_first_key, lead_of, times_better
 
 MIN_RUNS, MAX_RUNS = 2, 8
 _PARTS = ("operation", "workload", "protocol", "environment")
@@ -43,19 +44,18 @@ def compare(runs: Sequence[Dossier], policy: Policy) -> Comparison:
         return Comparison(False, None, None, None, reason, tuple(_differences(runs)), tuple(runs))
     ranked = {run.digest: run for run in runs if run.rank is not None and run.value and run.value > 0}
     better = (runs[0].metric and runs[0].metric.better) or "lower"
-    # The time of observation only orders a tie, which is not asked about here.
-    contenders = [
-        Contender(r.digest, r.implementation.digest, r.value or 0, "2000-01-01T00:00Z", r.interval)
-        for r in ranked.values()
-    ]
-    ranking = rank(contenders, better, policy.minimum_effect)
-    if ranking.lead != "clear" or ranking.best is None:
-        return Comparison(
-            True, None, ranking.lead, None, _why_none(ranking.lead, list(ranked.values()), policy), (), tuple(runs)
-        )
-    best = ranked[ranking.best]
-    rivals = (one for one in contenders if one.implementation != best.implementation.digest)
-    margin = min(min(times_better(best.value or 0, rival.value, better), 1e300) for rival in rivals)
+    contenders = sorted(
+        (
+            Contender(r.digest, r.implementation.digest, r.value or 0, r.observed_at, r.interval)
+            for r in ranked.values()
+        ),
+        key=lambda one: best_first_key(one.value, one.digest, better),
+    )
+    if (lead := lead_of(contenders, policy.minimum_effect)) != "clear":
+        return Comparison(True, None, lead, None, _why_none(lead, list(ranked.values()), policy), (), tuple(runs))
+    best = ranked[contenders[0].digest]
+    rival = next(one for one in contenders if one.implementation != best.implementation.digest)
+    margin = min(times_better(contenders[0].value, rival.value, better), 1e300)
     reason = (
         f"{best.implementation.label} wins, {margin:,.2f}× ahead of the next kernel, and their intervals are apart."
     )
@@ -75,14 +75,10 @@ def _why_none(lead: Lead, ranked: Sequence[Dossier], policy: Policy) -> str:
 
 def _differences(runs: Sequence[Dossier]) -> Iterator[FieldValues]:
     for part in _PARTS:
-        specs = [dict(leaves(get_at(run.manifests, (part, "spec")), (part,))) for run in runs]
-        fields = dict.fromkeys(pointer for spec in specs for pointer in spec)
-        parents = {pointer[:length] for pointer in fields for length in range(len(pointer))}
-        for pointer in fields:
-            values = tuple(spec.get(pointer) for spec in specs)
+        for pointer, values in differing([get_at(run.manifests, (part, "spec")) for run in runs], part):
             # The operation's own fields say more than its digest in the workload.
-            if len(set(map(repr, values))) > 1 and pointer not in parents and pointer[-1] != "operationSpecDigest":
+            if pointer[-1] != "operationSpecDigest":
                 yield FieldValues(field_name(pointer), values)
-    metrics = tuple(run.metric and f"{run.metric.name}:{run.metric.statistic}:{run.metric.unit}" for run in runs)
+    metrics = tuple(metric_in_key(run.metric) if run.metric else None for run in runs)
     if len(set(metrics)) > 1:
         yield FieldValues("metric", metrics)

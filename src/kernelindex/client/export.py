@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from typing import IO, Any
 
+from kernelindex.model.figures import all_sizes
 from kernelindex.model.findings import Place, SetupError
 from kernelindex.model.index import Group, Run
 from kernelindex.model.inert import inert, inert_json
@@ -41,7 +42,7 @@ COLUMNS: dict[str, tuple[type, _Get]] = {
     "operation_title": (str, _of_group("operation.title")),
     "family": (str, _of_group("operation.family")),
     "workload": (str, _of_group("workload.name")),
-    "axes": (str, lambda group, run: json.dumps({**group.operation.constants, **group.workload.axes})),
+    "axes": (str, lambda group, run: json.dumps(all_sizes(group.operation, group.workload))),
     "dtypes": (str, lambda group, run: " ".join(group.workload.dtypes) or None),
     "vendor": (str, _of_group("environment.vendor")),
     "gpu": (str, _of_group("environment.product")),

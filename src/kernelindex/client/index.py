@@ -11,12 +11,12 @@ from kernelindex.client.compare import MAX_RUNS, MIN_RUNS, Comparison, compare
 from kernelindex.client.lookup import look_up
 from kernelindex.client.origins import T, open_origin
 from kernelindex.client.reader import OUT_OF_STEP, Reader
-from kernelindex.client.search import EVIDENCE_LEVELS, Answer, Query, search
+from kernelindex.client.search import Answer, Query, search
 from kernelindex.manifest.hints import choose_from
 from kernelindex.model.attestations import SealedAttestation
 from kernelindex.model.dossier import Dossier
 from kernelindex.model.findings import Place, SetupError
-from kernelindex.model.index import Catalog, Evidence, Group, OperationGroups
+from kernelindex.model.index import EVIDENCE_LEVELS, Catalog, Evidence, Group, OperationGroups
 
 _MAX_REREADS = 3
 

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import get_args
 
 from kernelindex.client.matching import has_dtype, is_machine, permits, relevance, squashed
 from kernelindex.client.reader import Reader
 from kernelindex.manifest.hints import nearest
-from kernelindex.model.figures import gpu_name, machine_words
+from kernelindex.model.figures import all_sizes, gpu_name, machine_words
 from kernelindex.model.index import (
+    EVIDENCE_LEVELS,
     CatalogEntry,
     Environment,
     Evidence,
@@ -21,8 +21,8 @@ from kernelindex.model.index import (
     Run,
     Workload,
 )
+from kernelindex.policy.ranking import best_first_key
 
-EVIDENCE_LEVELS: tuple[Evidence, ...] = get_args(Evidence)
 MAX_NEAREST = 10
 _MAX_OPERATIONS_FOR_NEAREST = 50
 
@@ -129,8 +129,14 @@ def _cases(reader: Reader, entries: Sequence[CatalogEntry], query: Query) -> Ite
     for operation in reader.each(reader.operation, entries):
         for group in sorted(operation.groups, key=group_order):
             if ranked := [run for run in group.runs if run.rank is not None and run.value is not None]:
-                sign = -1 if group.metric and group.metric.better == "higher" else 1
-                run = min(ranked, key=lambda run: (len(list(_of_run(run, query))), sign * (run.value or 0), run.digest))
+                better = group.metric.better if group.metric else None
+                run = min(
+                    ranked,
+                    key=lambda run: (
+                        len(list(_of_run(run, query))),
+                        best_first_key(run.value or 0, run.digest, better),
+                    ),
+                )
                 outcome = (group.key, group.profile, group.lead, group.best, group.baseline)
                 parts = (group.operation, group.workload, group.protocol, group.environment, group.metric)
                 yield Match(*outcome, *parts, len(ranked), run, (*_of_group(group, query), *_of_run(run, query)))
@@ -169,7 +175,7 @@ def _size_gap(case: Match, query: Query) -> float:
 
 
 def _sizes(operation: Operation, workload: Workload) -> dict[str, int]:
-    return _by_plain_name({**operation.constants, **workload.axes})
+    return _by_plain_name(all_sizes(operation, workload))
 
 
 def _by_plain_name(sizes: Mapping[str, int]) -> dict[str, int]:

@@ -7,11 +7,9 @@ from kernelindex.catalog.files import Loaded
 from kernelindex.catalog.groups import Occasion
 from kernelindex.catalog.summaries import environment_summary, named
 from kernelindex.gate.report import AttestationChange, RunState
-from kernelindex.manifest.instants import epoch_seconds
 from kernelindex.model.findings import Finding, Place
 from kernelindex.model.index import Named
 from kernelindex.model.signatures import Signature
-from kernelindex.policy.evidence import is_stale
 from kernelindex.policy.partition import Partition, ResolvedRun
 from kernelindex.policy.trust import Trust
 
@@ -42,8 +40,7 @@ def attestation_changes(before: Partition | None, after: Partition, occasion: Oc
 
 
 def run_state(resolved: ResolvedRun, trust: Trust, occasion: Occasion) -> RunState:
-    stale = is_stale(trust.last_observed(resolved), epoch_seconds(occasion.as_of), occasion.policy.stale_after_days)
-    return RunState(trust.level(resolved), trust.is_disputed(resolved), stale)
+    return RunState(trust.level(resolved), trust.is_disputed(resolved), occasion.is_stale(resolved, trust))
 
 
 def signatures_in(loaded: Loaded) -> dict[tuple[str, str], Signature]:

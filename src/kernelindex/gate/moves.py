@@ -1,6 +1,5 @@
 """How a change moves one partition's groups. Both sides are ranked as a build ranks them."""
 
-import math
 from collections.abc import Iterator
 
 from kernelindex.catalog.groups import Occasion, ranked_groups
@@ -8,7 +7,7 @@ from kernelindex.gate.near_misses import PublishedGroups
 from kernelindex.gate.report import Entrant, GroupChange, NearMiss, RunChange, Standing
 from kernelindex.model.index import Group, Run
 from kernelindex.policy.partition import Partition
-from kernelindex.policy.ranking import times_better
+from kernelindex.policy.ranking import best_first_key, finite_ratio
 
 
 def group_changes(before: Partition, after: Partition, occasion: Occasion) -> Iterator[tuple[str, GroupChange]]:
@@ -59,9 +58,9 @@ def _place(run: Run | None) -> object:
 def _standing(group: Group) -> Standing:
     ranked = {run.digest: run for run in group.runs if run.rank}
     best = ranked.get(group.best or "")
-    sign = -1 if group.metric and group.metric.better == "higher" else 1
+    better = group.metric.better if group.metric else None
     others = (run for run in ranked.values() if best and run.implementation.digest != best.implementation.digest)
-    rival = _entrant(min(others, key=lambda run: (sign * (run.value or 0), run.digest), default=None))
+    rival = _entrant(min(others, key=lambda run: best_first_key(run.value or 0, run.digest, better), default=None))
     return Standing(
         profile=group.profile,
         lead=group.lead,
@@ -82,8 +81,7 @@ def _entrant(run: Run | None) -> Entrant | None:
 def _ratio(run: Entrant | None, other: Entrant | None, group: Group) -> float | None:
     if not (run and other and group.metric and group.metric.better):
         return None
-    ratio = times_better(run.value, other.value, group.metric.better)
-    return ratio if math.isfinite(ratio) else None
+    return finite_ratio(run.value, other.value, group.metric.better)
 
 
 def _run_change(run: Run, earlier: Run | None) -> RunChange:

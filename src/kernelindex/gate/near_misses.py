@@ -10,6 +10,7 @@ from kernelindex.gate.report import NearMiss
 from kernelindex.manifest.differences import differences, leaves
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.index import Named
+from kernelindex.policy.comparison import metric_in_key
 from kernelindex.policy.partition import ResolvedRun
 from kernelindex.store import layout
 from kernelindex.store.tree import TreeFile
@@ -62,12 +63,12 @@ def _unlike_parts(new: ResolvedRun, other: ResolvedRun) -> Iterator[tuple[str, M
             yield role, ours, theirs
 
 
-def _metric(run: ResolvedRun) -> tuple[str, ...]:
-    return (run.primary.metric.name, run.primary.metric.statistic, run.primary.metric.unit) if run.primary else ()
+def _metric(run: ResolvedRun) -> str:
+    return metric_in_key(run.primary.metric) if run.primary else ""
 
 
 def _near_miss(new: ResolvedRun, other: ResolvedRun) -> NearMiss:
     parts = list(_unlike_parts(new, other))
     found = [difference for role, ours, theirs in parts for difference in differences(ours.spec, theirs.spec, role)]
-    found += differences(":".join(_metric(new)), ":".join(_metric(other)), "metric")
+    found += differences(_metric(new), _metric(other), "metric")
     return NearMiss(other.key, tuple(found), tuple(Named(*named(theirs)) for *_, theirs in parts))

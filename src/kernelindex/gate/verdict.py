@@ -14,7 +14,7 @@ from kernelindex.gate.partitions import SHARED, Case, Judgement, Touch, judge_pa
 from kernelindex.gate.report import Check, Concern, Sides
 from kernelindex.gate.signers import signer_concerns, signers_gone
 from kernelindex.gate.whole import reaches_every_partition, survey_head
-from kernelindex.model.findings import has_errors, in_order
+from kernelindex.model.findings import has_errors, in_order, of_severity
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.store import layout
 from kernelindex.store.git_tree import FileChange, GitTree
@@ -36,7 +36,7 @@ def judge(
     case = Case(Registry(base), Registry(head), frozenset(file.digest for file in added if file.digest), now, sender)
     touches = _touches(changes)
     judgements = _judge_all(case, touches, workers, progress)
-    findings = [finding for finding in case.head.findings if finding.severity == "error"]
+    findings = of_severity(case.head.findings, "error")
     findings += (finding for change in changes for finding in file_findings(change, case))
     findings += [] if head.read(layout.SETTINGS, 0) is not None else [settings_missing()]
     findings += signers_gone(case.base, case.head)

@@ -24,14 +24,18 @@ def leaves(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
         yield pointer, value
 
 
-def differences(value: Any, published: Any, *pointer: str) -> list[Difference]:
-    ours, theirs = dict(leaves(value, pointer)), dict(leaves(published, pointer))
-    found = [field for field in ours | theirs if repr(ours.get(field)) != repr(theirs.get(field))]
-    # An empty mapping changes a digest, but beside the other side's fields it says nothing more.
+def differing(documents: Sequence[Any], *pointer: str) -> list[tuple[Pointer, tuple[Any, ...]]]:
+    """Each field that is not the same in all, with its value in each."""
+    flat = [dict(leaves(document, pointer)) for document in documents]
+    rows = {field: tuple(one.get(field) for one in flat) for fields in flat for field in fields}
+    found = {field: values for field, values in rows.items() if len(set(map(repr, values))) > 1}
+    # An empty mapping changes a digest, but beside another document's fields it says nothing more.
     parents = {field[:length] for field in found for length in range(len(field))}
-    return [
-        Difference(field_name(field), ours.get(field), theirs.get(field)) for field in found if field not in parents
-    ]
+    return [(field, values) for field, values in found.items() if field not in parents]
+
+
+def differences(value: Any, published: Any, *pointer: str) -> list[Difference]:
+    return [Difference(field_name(field), *values) for field, values in differing((value, published), *pointer)]
 
 
 def described(found: Sequence[Difference], most: int = 3) -> str:

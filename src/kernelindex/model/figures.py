@@ -1,8 +1,8 @@
 """Figures as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from kernelindex.model.index import Counts, Environment, Metric, Workload
+from kernelindex.model.index import Counts, Environment, Metric, Operation, Workload
 
 _TIME_SCALES = ((1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns"))
 
@@ -21,8 +21,16 @@ def listed(names: Sequence[str], most: int = 4) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def all_sizes(operation: Operation, workload: Workload) -> dict[str, int]:
+    return {**operation.constants, **workload.axes}
+
+
+def axis_words(axes: Mapping[str, int]) -> str:
+    return " ".join(f"{axis}={size}" for axis, size in axes.items())
+
+
 def sizes(workload: Workload) -> str:
-    return " ".join(f"{axis}={size}" for axis, size in workload.axes.items()) or workload.name
+    return axis_words(workload.axes) or workload.name
 
 
 def gpu_name(machine: Environment) -> str:

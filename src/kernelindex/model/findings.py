@@ -61,6 +61,10 @@ class SetupError(RefusedError):
     """Wrong usage or a broken set-up, rather than a fault in a record."""
 
 
+def of_severity(findings: Iterable[Finding], severity: Severity) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == severity]
+
+
 def has_errors(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 

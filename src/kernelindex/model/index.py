@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 FORMAT_VERSION = 1
 
@@ -11,6 +11,9 @@ Evidence = Literal["reported", "reproducible", "verified", "replicated"]
 Lead = Literal["none", "unopposed", "within_noise", "unknown", "clear"]
 Profile = Literal["strict_exact", "source_native"]
 Interval = tuple[float, float]
+
+EVIDENCE_LEVELS: tuple[Evidence, ...] = get_args(Evidence)
+"""Lowest first."""
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,11 @@ def primary_measurement(run: Manifest) -> Primary | None:
     return None
 
 
+def metric_in_key(metric: Metric) -> str:
+    return f"{metric.name}:{metric.statistic}:{metric.unit}"
+
+
 def comparison_key(run: Manifest, workload: Manifest, primary: Primary | None) -> str:
-    metric = primary and primary.metric
     return digest_of_value(
         {
             "v": 1,
@@ -49,6 +52,6 @@ def comparison_key(run: Manifest, workload: Manifest, primary: Primary | None) -
             "protocol": run.spec["protocolDigest"],
             "environment": run.spec["environmentDigest"],
             "correctness": digest_of_value({"correctness": workload.spec["correctness"]}),
-            "metric": f"{metric.name}:{metric.statistic}:{metric.unit}" if metric else "none",
+            "metric": metric_in_key(primary.metric) if primary else "none",
         }
     )

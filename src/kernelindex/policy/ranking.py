@@ -5,13 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import groupby
-from typing import get_args
 
 from kernelindex.manifest.instants import epoch_seconds
-from kernelindex.model.index import Better, Evidence, Interval, Lead, Profile, Record
+from kernelindex.model.index import EVIDENCE_LEVELS, Better, Evidence, Interval, Lead, Profile, Record
 from kernelindex.policy.comparison import Primary
-
-_EVIDENCE_ORDER: tuple[Evidence, ...] = get_args(Evidence)
 
 
 @dataclass(frozen=True)
@@ -55,19 +52,30 @@ def times_better(value: float, other: float, better: Better) -> float:
     return other / value if better == "lower" else value / other
 
 
+def finite_ratio(value: float, other: float, better: Better) -> float | None:
+    ratio = times_better(value, other, better)
+    return ratio if math.isfinite(ratio) else None  # A value near zero overflows, and JSON has no infinity.
+
+
+def best_first_key(value: float, digest: str, better: Better | None) -> tuple[float, str]:
+    return -value if better == "higher" else value, digest
+
+
 def rank(contenders: Iterable[Contender], better: Better, minimum_effect: float) -> Ranking:
     sign = 1 if better == "lower" else -1
-    best_first = sorted(contenders, key=lambda run: (sign * run.value, run.digest))
+    best_first = sorted(contenders, key=lambda run: best_first_key(run.value, run.digest, better))
     profile: Profile = "source_native" if any(run.source_native for run in best_first) else "strict_exact"
     baseline = next((run for run in best_first if run.baseline), None)
     ties = _ties(best_first, join_overlapping=profile == "strict_exact")
     return Ranking(
         profile=profile,
-        lead=_lead(best_first, minimum_effect),
+        lead=lead_of(best_first, minimum_effect),
         best=best_first[0].digest if best_first else None,
         baseline=baseline.digest if baseline else None,
         ranks={run.digest: place for place, tie in enumerate(ties, 1) for run in sorted(tie, key=_order_in_tie)},
-        speedups={run.digest: _speedup(run, baseline, better) for run in best_first},
+        speedups={
+            run.digest: finite_ratio(run.value, baseline.value, better) if baseline else None for run in best_first
+        },
         records=_records(best_first, sign),
     )
 
@@ -90,10 +98,10 @@ def _overlap(first: Contender, second: Contender) -> bool:
 
 
 def _order_in_tie(run: Contender) -> tuple[int, Decimal, str]:
-    return -_EVIDENCE_ORDER.index(run.evidence), -epoch_seconds(run.observed_at), run.digest
+    return -EVIDENCE_LEVELS.index(run.evidence), -epoch_seconds(run.observed_at), run.digest
 
 
-def _lead(best_first: Sequence[Contender], minimum_effect: float) -> Lead:
+def lead_of(best_first: Sequence[Contender], minimum_effect: float) -> Lead:
     if not best_first:
         return "none"
     best = best_first[0]
@@ -105,13 +113,6 @@ def _lead(best_first: Sequence[Contender], minimum_effect: float) -> Lead:
     if abs(rival_value - best_value) <= effect * best_value or _overlap(best, rival):
         return "within_noise"
     return "clear" if best.interval and rival.interval else "unknown"
-
-
-def _speedup(run: Contender, baseline: Contender | None, better: Better) -> float | None:
-    if baseline is None:
-        return None
-    ratio = times_better(run.value, baseline.value, better)
-    return ratio if math.isfinite(ratio) else None  # A value near zero overflows, and JSON has no infinity.
 
 
 def _records(contenders: Sequence[Contender], sign: int) -> tuple[Record, ...]:

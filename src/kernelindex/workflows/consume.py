@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kernelindex.client.export import writer_for
 from kernelindex.client.index import Index
-from kernelindex.model.findings import Finding, Place, SetupError
+from kernelindex.model.findings import Place, SetupError
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.store.tree import optional_root
 
@@ -21,13 +21,6 @@ class Whence:
     root: Path | None = None
     cache: bool = True
     timeout: float = 10
-
-
-@dataclass(frozen=True)
-class Exported:
-    findings: tuple[Finding, ...]
-    runs: int
-    out: str | None
 
 
 @contextmanager
@@ -48,8 +41,8 @@ def opened(whence: Whence, progress: Progress = no_progress) -> Iterator[Index]:
             yield index
 
 
-def export(whence: Whence, table_format: str, out: Path | None, progress: Progress = no_progress) -> Exported:
-    """To standard output without `out`, which is replaced whole or not at all. Raises RefusedError."""
+def export(whence: Whence, table_format: str, out: Path | None, progress: Progress = no_progress) -> int:
+    """How many runs it wrote: to `out`, whole or not at all, or else to standard output. Raises RefusedError."""
     write = writer_for(table_format)
     with opened(whence, progress) as index:
         groups = index.groups()
@@ -66,4 +59,4 @@ def export(whence: Whence, table_format: str, out: Path | None, progress: Progre
             with Path(folder, "new").open("wb") as file:
                 write(groups, file)
             Path(folder, "new").replace(target)
-    return Exported((), sum(len(group.runs) for group in groups), None if out is None else str(out))
+    return sum(len(group.runs) for group in groups)

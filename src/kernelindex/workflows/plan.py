@@ -15,7 +15,7 @@ from kernelindex.intake.submission import Submission
 from kernelindex.manifest.digests import short
 from kernelindex.manifest.kinds import DEPENDENCY_ORDER
 from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.findings import Finding, Violation
+from kernelindex.model.findings import Finding, Violation, of_severity
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.model.signatures import Signature
 from kernelindex.policy import admission
@@ -80,7 +80,7 @@ class _Planner:
         self.offered: dict[str, Manifest] = {}
         for manifest in submission.manifests:
             self.offered.setdefault(manifest.digest, manifest)
-        self.plan = Plan(registry_errors=_errors(registry.findings))
+        self.plan = Plan(registry_errors=of_severity(registry.findings, "error"))
         self.plan.artifacts = {
             digest: data
             for digest, data in submission.artifacts.items()
@@ -114,7 +114,7 @@ class _Planner:
         files = registry.partition_files(suffix) if suffix else registry.shared_files
         loaded = registry.load(files) if suffix else registry.shared
         if suffix:
-            plan.registry_errors += _errors([*loaded.findings, *registry.misplaced(loaded)])
+            plan.registry_errors += of_severity([*loaded.findings, *registry.misplaced(loaded)], "error")
         signatures = loaded.signatures.by_attestation()
         signed = self._take_signatures(submitted, signatures)
         around = replace(self._around, broken={*self._around.broken, *loaded.broken}, signatures=signatures)
@@ -163,10 +163,6 @@ class _Planner:
 
 def _is_error(fault: Fault) -> bool:
     return fault.violation.severity == "error"
-
-
-def _errors(findings: list[Finding]) -> list[Finding]:
-    return [finding for finding in findings if finding.severity == "error"]
 
 
 def _with_import_hint(fault: Fault) -> Fault:

@@ -11,7 +11,7 @@ from kernelindex.catalog.parallel import results_of, workers_for
 from kernelindex.catalog.registry import Registry
 from kernelindex.gate.attestations import attestation_changes
 from kernelindex.gate.report import AttestationChange, Check, Concern, Verdict
-from kernelindex.model.findings import Finding, in_order
+from kernelindex.model.findings import Finding, in_order, of_severity
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.store import transaction
 from kernelindex.store.git_index import Index
@@ -80,7 +80,7 @@ def _all_attestations(
             findings += more
             progress("Reading attestations", done, len(jobs))
     found.sort(key=lambda change: (change.operation.name, change.run.name, change.run.digest))
-    return found, [finding for finding in findings if finding.severity == "error"]
+    return found, of_severity(findings, "error")
 
 
 def _of_partition(
