@@ -14,10 +14,11 @@ from kernelindex.workflows.submit import Submitted
 def show_submitted(result: Submitted, output_format: str) -> None:
     failed = has_errors(result.findings)
     if result.check and (failed or result.check.changed_files):
-        show_blocks(outline(result.check))
+        blocks = outline(result.check)
+        show_blocks(blocks)
         say()
         if output_format == "github":
-            github.add_to_summary(markdown(outline(result.check)))
+            github.add_to_summary(markdown(blocks))
     else:
         show_findings(result.findings)
     if result.left_alone and not failed:

@@ -14,6 +14,7 @@ from kernelindex.store.git import own_environment
 from kernelindex.store.tree import LITTER, TreeFile
 
 _MAX_TREE_BYTES = 2**30
+_CHEAPER_THAN_A_RESTART = 2**20
 
 
 class Entry(NamedTuple):
@@ -84,12 +85,12 @@ class Objects:
             reader.stdin.flush()
         match reader.stdout.readline().decode().split():
             case [found, _, size]:
-                wanted = min(int(size), limit) + 1  # A whole object is followed by a newline.
+                most = max(limit, _CHEAPER_THAN_A_RESTART)
+                wanted = min(int(size), most) + 1  # A whole object is followed by a newline.
                 if len(data := reader.stdout.read(wanted)) == wanted:
-                    if int(size) <= limit:
-                        return found, data[:-1]
-                    self.close()  # Rather than read the rest.
-                    return found, data
+                    if int(size) > most:
+                        self.close()  # Rather than read the rest.
+                    return found, data[: min(int(size), limit + 1)]
         self.close()
         hint = "Run `git fsck`. A partial clone needs to reach its remote."
         raise SetupError(Place(str(self._folder)).error("git-failed", f"Git cannot read the object {name}.", hint))

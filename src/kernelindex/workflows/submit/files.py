@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import PurePosixPath
 
 from kernelindex.catalog.files import read_stored_bytes
@@ -26,14 +27,25 @@ def uncommitted_files(repository: Repository) -> set[str]:
 def needed_by(paths: Collection[str], registry: Registry, parent: GitTree) -> set[str]:
     """Of the paths and all that they lead to, those that the parent lacks. An earlier `add` may have written them."""
     needed, pending = {path for path in paths if parent.entry(path) is None}, list(paths)
+    signatures_in = cache(partial(_signatures_by_suffix, registry))
     while pending:
         if layout.slot_of(path := pending.pop()):
             with suppress(RefusedError):  # The gate says what is wrong with it.
-                for cited in _cited_paths(read_manifest(read_stored_bytes(registry.tree, path), path), registry):
+                manifest = read_manifest(read_stored_bytes(registry.tree, path), path)
+                signed = signatures_in(layout.partition_of(path) or "") if manifest.kind == ATTESTATION else {}
+                for cited in (*_cited_paths(manifest, registry), *signed.get(short(manifest.digest), ())):
                     if cited not in needed and parent.entry(cited) is None and registry.tree.read(cited, 0) is not None:
                         needed.add(cited)
                         pending.append(cited)
     return needed
+
+
+def _signatures_by_suffix(registry: Registry, partition: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for file in registry.partition_files(partition):
+        if slot := layout.signature_slot_of(file.path):
+            found.setdefault(slot.suffix, []).append(file.path)
+    return found
 
 
 def _cited_paths(manifest: Manifest, registry: Registry) -> Iterator[str]:
@@ -41,9 +53,5 @@ def _cited_paths(manifest: Manifest, registry: Registry) -> Iterator[str]:
         if found := registry.find(digest):
             yield found.origin.path
     yield from (layout.artifact_path(cited.digest) for cited in citations(manifest))
-    if manifest.kind == ATTESTATION:
-        beside = registry.partition_files(layout.partition_of(manifest.origin.path) or "")
-        slots = ((file.path, layout.signature_slot_of(file.path)) for file in beside)
-        yield from (path for path, slot in slots if slot and slot.suffix == short(manifest.digest))
     if native := manifest.spec.get("sourceNative"):
         yield from (file.path for file in registry.shared_files if layout.source_slug_of(file.path) == native["source"])
