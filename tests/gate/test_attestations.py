@@ -139,6 +139,17 @@ def test_a_reproduction_whose_figure_disagrees_is_flagged_when_new(lab):
     assert lab.do("validate")["findings"] == []
 
 
+def test_a_retracted_attestation_names_a_retraction_that_stands(lab):
+    said = attestation(type="reproduced")
+    lifted, undoing = (
+        correction(said, reason="Lifted."),
+        correction(correction(said, reason="Lifted."), reason="Undone."),
+    )
+    undoing["spec"]["createdAt"] = "2026-03-01T00:00:00Z"
+    lab.add(said, correction(said, reason="Stands."), lifted, undoing)
+    assert 'Retracted by maintainer: "Stands."' in reviewed(lab)
+
+
 def test_hundreds_are_one_screen_with_the_dispute_on_it(lab, keys):
     lab.add(MACHINE, rerun(2000), *(attestation(type="reproduced", body=str(number)) for number in range(300)))
     attested(lab, keys, attestation(rerun=rerun(2000), createdAt="2026-03-01T00:00:00Z"))

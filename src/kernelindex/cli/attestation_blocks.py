@@ -27,6 +27,7 @@ def in_full(change: AttestationChange, brief: bool = False) -> Iterator[Block]:
     """`brief` cuts the longest parts short."""
     said = change.attestation
     claim = "vouches for" if said.type == "controlled_rerun" and not said.rerun else _CLAIMS[said.type]
+    retractions = [one for one in said.corrections if one.in_force and one.target == said.digest]
     about = f"{change.run.name} ({short_key(said.run)})"
     yield Heading(f"{said.author} {claim} {about}: attestation {short_key(said.digest)}", 3)
     yield Bullets(
@@ -36,7 +37,7 @@ def in_full(change: AttestationChange, brief: bool = False) -> Iterator[Block]:
             *_signatures(said, 2 if brief else len(said.signatures)),
             *_figures(change),
             *_machines(change, 3 if brief else len(said.environment_differences)),
-            *(f"Retracted by {c.author}: {shown(c.reason, 200)}" for c in said.corrections[-1:] if said.retracted),
+            *(f"Retracted by {c.author}: {shown(c.reason, 200)}" for c in retractions[-1:]),
             f"{said.explanation} {_outcome(change)}",
         ]
     )
