@@ -10,26 +10,17 @@ from kernelindex.manifest.differences import described
 from kernelindex.manifest.hints import shown
 from kernelindex.model.attestations import Attestation, SignedBy
 from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key
-from kernelindex.model.index import Metric
+from kernelindex.model.wording import NANOSECONDS, claim, signed_percent
 
-_CLAIMS = {
-    "reproduced": "reproduced",
-    "could_not_reproduce": "could not reproduce",
-    "environment_note": "notes the environment of",
-    "regression_observed": "saw a regression in",
-    "controlled_rerun": "reran",
-}
-_NANOSECONDS = Metric("latency", "mean", "ns", "lower")
 _MAX_ROWS = 8
 
 
 def in_full(change: AttestationChange, brief: bool = False) -> Iterator[Block]:
     """`brief` cuts the longest parts short."""
     said = change.attestation
-    claim = "vouches for" if said.type == "controlled_rerun" and not said.rerun else _CLAIMS[said.type]
     retractions = [one for one in said.corrections if one.in_force and one.target == said.digest]
     about = f"{change.run.name} ({short_key(said.run)})"
-    yield Heading(f"{said.author} {claim} {about}: attestation {short_key(said.digest)}", 3)
+    yield Heading(f"{said.author} {claim(said)} {about}: attestation {short_key(said.digest)}", 3)
     yield Bullets(
         [
             f"Says, on {said.created_at[:10]}: {shown(said.body, 300 if brief else 20_000)}",
@@ -80,7 +71,7 @@ def _row(change: AttestationChange) -> tuple[str, ...]:
         said.signed,
         figure(said.value, change.metric),
         figure(change.run_value, change.metric),
-        _percent(said.difference),
+        signed_percent(said.difference),
         "retracted" if said.retracted else said.effect,
         (change.before and state_change(change.before, change.after)) or state_name(change.after),
     )
@@ -107,10 +98,10 @@ def _figures(change: AttestationChange) -> Iterator[str]:
     said, own = change.attestation, figure(change.run_value, change.metric)
     source = f" (the run {short_key(said.rerun)})" if said.rerun else ""
     if said.value is not None:
-        verdict = f"{_percent(said.difference)}, {'within' if said.agrees else 'outside'} the tolerance"
+        verdict = f"{signed_percent(said.difference)}, {'within' if said.agrees else 'outside'} the tolerance"
         yield f"Their figure{source} is {figure(said.value, change.metric)} against the run's {own}: {verdict}."
     elif said.observed_ns or said.rerun:
-        stated = f", {figure(said.observed_ns, _NANOSECONDS)}," if said.observed_ns else source
+        stated = f", {figure(said.observed_ns, NANOSECONDS)}," if said.observed_ns else source
         yield f"Their figure{stated} does not compare with the run's ({own})."
 
 
@@ -128,7 +119,3 @@ def _outcome(change: AttestationChange) -> str:
     if change.before and (moved := state_change(change.before, change.after)):
         return f"With this change, the run goes: {moved}."
     return f"The run {'stays' if change.before else 'is'} {state_name(change.after)}."
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:+.1%}" if abs(share) < 10 else f"{share + 1:.3g}×"

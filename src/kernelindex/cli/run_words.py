@@ -1,7 +1,9 @@
 """A published run's facts, in the few words that a table's cell has room for."""
 
-from kernelindex.model.figures import figure
-from kernelindex.model.index import Metric, Run
+from kernelindex.model.index import Run
+from kernelindex.model.wording import interval, metric_name
+
+__all__ = ["interval", "legend", "licence", "metric_name", "rank", "trust"]
 
 
 def trust(run: Run) -> str:
@@ -21,14 +23,6 @@ def licence(run: Run) -> str:
 
 def rank(run: Run) -> str:
     return str(run.rank) if run.rank else ", ".join(run.reasons)
-
-
-def interval(run: Run, metric: Metric | None) -> str:
-    return " to ".join(figure(bound, metric) for bound in run.interval) if run.interval else "-"
-
-
-def metric_name(metric: Metric | None) -> str:
-    return f"{metric.statistic} {metric.name}" if metric else "no measurement"
 
 
 def legend(runs: list[Run]) -> list[str]:

@@ -1,6 +1,5 @@
 """`show`: a dossier, a ranking or a citation, as text."""
 
-import json
 from collections.abc import Iterator
 
 from kernelindex.cli import run_words
@@ -8,7 +7,7 @@ from kernelindex.cli.blocks import Block, Bullets, Facts, Heading, Paragraph, Ta
 from kernelindex.cli.terminal import say
 from kernelindex.client.citation import Citation
 from kernelindex.client.search import group_order
-from kernelindex.manifest.differences import leaves
+from kernelindex.manifest.differences import stated_fields
 from kernelindex.manifest.hints import field_name, shown
 from kernelindex.manifest.pointers import get_at
 from kernelindex.model.attestations import Attestation
@@ -25,15 +24,7 @@ from kernelindex.model.figures import (
     speedup,
 )
 from kernelindex.model.index import Group, Metric, OperationGroups
-
-_LEADS = {
-    "none": "No run is ranked.",
-    "unopposed": "The leader is unopposed: no other implementation is ranked.",
-    "within_noise": "The lead is within noise.",
-    "unknown": "Whether the lead is real is unknown: one of the best two kernels has no interval.",
-    "clear": "The lead is clear.",
-}
-_MISSING = {"licence": "a known licence", "install_or_source": "an install recipe or source"}
+from kernelindex.model.wording import LEADS, deployability
 
 
 def show_found(found: Dossier | Group | OperationGroups | Citation) -> None:
@@ -64,7 +55,7 @@ def _group(group: Group) -> Iterator[Block]:
     case = (sizes(group.workload), "+".join(group.workload.dtypes), gpu_name(group.environment))
     yield Heading(f"{' · '.join(filter(None, case))}: group {short_key(group.key)}")
     metric = run_words.metric_name(group.metric)
-    yield Paragraph(f"  {metric}, by {group.protocol.name} on {group.environment.name}. {_LEADS.get(group.lead, '')}")
+    yield Paragraph(f"  {metric}, by {group.protocol.name} on {group.environment.name}. {LEADS.get(group.lead, '')}")
     header = ("Rank", "Implementation", "Value", "95% interval", "Speed-up", "Evidence", "Licence", "Run")
     rows = [
         (
@@ -105,18 +96,17 @@ def _dossier(run: Dossier) -> Iterator[Block]:
     samples = f" of {run.samples:,}" if run.samples else ""
     group = f"group {short_key(run.group.key)}, {run.group.profile}"
     ranking = f"{run.rank} of {run.group.ranked_count}" if run.rank else f"none ({run_words.rank(run)})"
-    missing = " and ".join(_MISSING.get(name, name) for name in run.missing_for_deployable)
     yield Facts(
         {
             "value": f"{figure(run.value, run.metric)}, {run_words.metric_name(run.metric)}{samples}",
             "95% interval": run_words.interval(run, run.metric) if run.interval else None,
-            "rank": f"{ranking} in {group}. {_LEADS.get(run.group.lead, '')}",
+            "rank": f"{ranking} in {group}. {LEADS.get(run.group.lead, '')}",
             "speed-up": run.speedup and f"{speedup(run.speedup)} the group's baseline",
             "status": run.status + ("" if run.correctness_checked else ", but no correctness check is stated"),
             "evidence": f"{run.evidence}. {run.evidence_reason}",
             "to raise it": run.evidence_next_step,
             "licence": run.implementation.licence or "unknown",
-            "deployable": "yes" if run.deployable else f"no: it lacks {missing}",
+            "deployable": deployability(run),
             "observed": run.observed_at[:10] + ", and not re-observed recently" * run.stale,
             "published": run.published_at and run.published_at[:10],
         }
@@ -174,12 +164,8 @@ def _parts(run: Dossier) -> Iterator[Block]:
 
 
 def _spec(run: Dossier, role: str, only: tuple[str, ...] = ()) -> dict[str, str]:
-    found = leaves(get_at(run.manifests, (role, "spec")) or {})
-    return {
-        field_name(pointer): clipped(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 200)
-        for pointer, value in found
-        if pointer and value not in ({}, []) and (not only or pointer[0] in only)
-    }
+    found = stated_fields(get_at(run.manifests, (role, "spec")) or {})
+    return {field_name(pointer): clipped(text, 200) for pointer, text in found if not only or pointer[0] in only}
 
 
 def _attestation(said: Attestation, run: Dossier) -> str:

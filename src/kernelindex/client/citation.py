@@ -22,13 +22,14 @@ class Citation:
     bibtex: str
 
 
-def citation(run: Dossier, header: Header, accessed: date) -> Citation:
+def citation(run: Dossier, header: Header, accessed: date | str, url: str | None = None) -> Citation:
+    """`url` takes the place of the run's permalink."""
     title = f"{run.operation.title} ({sizes(run.workload)}): {run.implementation.label} on {gpu_name(run.environment)}"
-    authors, year = _authors(run), (run.published_at or run.observed_at)[:4]
+    authors, year = authors_of(run), (run.published_at or run.observed_at)[:4]
     measured = f"{figure(run.value, run.metric)} ({run.metric.statistic}), " if run.metric else ""
     standing = [f"{run.evidence} evidence", *["disputed"] * run.disputed, *(reason.lower() for reason in run.reasons)]
     note = f"{measured}observed {run.observed_at[:10]}; {', '.join(standing)}. Run {run.digest}. Accessed {accessed}"
-    url = run.links.permalink
+    url = url or run.links.permalink
     fields = {
         "author": " and ".join(f"{{{_tex(author)}}}" for author in authors),
         "title": f"{{{_tex(title)}}}",
@@ -45,7 +46,7 @@ def citation(run: Dossier, header: Header, accessed: date) -> Citation:
     )
 
 
-def _authors(run: Dossier) -> list[str]:
+def authors_of(run: Dossier) -> list[str]:
     """Those that the run names, or else the source that it came from."""
     stated = get_at(run.manifests, ("run", "metadata", "authors"))
     names = [get_at(one, ("name",)) or get_at(one, ("github",)) for one in stated] if isinstance(stated, list) else []

@@ -24,6 +24,13 @@ def leaves(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
         yield pointer, value
 
 
+def stated_fields(document: Any) -> Iterator[tuple[Pointer, str]]:
+    """Each leaf that says something, as text."""
+    for pointer, value in leaves(document):
+        if pointer and value not in ({}, []):
+            yield pointer, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def differing(documents: Sequence[Any], *pointer: str) -> list[tuple[Pointer, tuple[Any, ...]]]:
     """Each field that is not the same in all, with its value in each."""
     flat = [dict(leaves(document, pointer)) for document in documents]

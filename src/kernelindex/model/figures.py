@@ -52,8 +52,14 @@ def figure(value: float | None, metric: Metric | None) -> str:
         return "-"
     if metric.unit != "ns":
         return f"{value:,.0f} {metric.unit}" if abs(value) >= 1000 else f"{value:.4g} {metric.unit}"
-    scale, unit = next((step for step in _TIME_SCALES if value >= step[0]), _TIME_SCALES[-1])
+    scale, unit = scale_of(value, metric)
     return f"{value / scale:.4g} {unit}"
+
+
+def scale_of(value: float, metric: Metric) -> tuple[float, str]:
+    """The unit in which a value is shown, and how many of the metric's own that is."""
+    steps = _TIME_SCALES if metric.unit == "ns" else ((1, metric.unit),)
+    return next((step for step in steps if value >= step[0]), steps[-1])
 
 
 def speedup(ratio: float | None) -> str:
