@@ -42,7 +42,7 @@ def site(lab, keys):
     attested(lab, keys, attestation(rerun=foreign, author="helper"))
     attested(lab, keys, attestation(author="runner-b"), "stranger")
     lab.add(correction(attestation(author="runner-b")))
-    lab.build()
+    lab.build("--no-site")
     return lab.root / "site"
 
 

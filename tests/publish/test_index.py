@@ -83,7 +83,7 @@ def test_the_files_agree_with_each_other(varied):
     site, groups = varied.root / "site", index["groups"]
     assert [group["key"] for group in groups] == sorted({group["key"] for group in groups})
     entries = [entry for group in groups for entry in group["runs"]]
-    assert len(entries) == index["counts"]["runs"] == len(list(site.glob("runs/*")))
+    assert len(entries) == index["counts"]["runs"] == len(list(site.glob("runs/*.json")))
     for entry in entries:
         assert entry.items() <= varied.published(f"runs/{entry['digest'][7:]}.json").items()
     catalog = varied.published("catalog.json")

@@ -108,6 +108,6 @@ def test_adds_and_builds_side_by_side(registry):
     outputs = [json.loads(process.communicate(timeout=300)[0]) for process in processes]
     assert [process.returncode for process in processes] == [0] * 8
     assert all(built["counts"]["runs"] % 50 == 0 for built in outputs[1::2])
-    assert registry.published("index.json")["counts"]["runs"] == len(list(registry.root.glob("site/runs/*")))
+    assert registry.published("index.json")["counts"]["runs"] == len(list(registry.root.glob("site/runs/*.json")))
     final = registry.do("validate")
     assert (final["findings"], final["counts"]["runs"]) == ([], 200)

@@ -31,6 +31,11 @@ def _as_of(context: click.Context, parameter: click.Parameter, text: str | None)
     raise click.BadParameter("give a date such as 2026-09-01, or a time such as 2026-09-01T12:00:00Z.")
 
 
+_as_of_option = click.option(
+    "--as-of", callback=_as_of, metavar="DATE", help="Judge staleness at this date. Default: the commit's."
+)
+
+
 @click.group(name="kernelindex", context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="kernelindex-registry")
 def main() -> None:
@@ -245,15 +250,36 @@ def submit_command(files: tuple[str, ...], output_format: str, **given: Any) -> 
 
 @main.command("build")
 @click.option("--out", type=options.PATH, metavar="DIR", help="The folder to replace. Default: site/ in the root.")
-@click.option("--as-of", callback=_as_of, metavar="DATE", help="Judge staleness at this date. Default: the commit's.")
-@click.option("--no-site", is_flag=True, expose_value=False, help="Publish no pages. This version never does.")
+@_as_of_option
+@click.option("--no-site", is_flag=True, help="Publish the JSON alone, with no pages.")
 @options.workers
 @options.root
 @options.formats()
 def build_command(
-    out: Path | None, as_of: datetime | None, workers: int | None, root: Path | None, output_format: str
+    out: Path | None, as_of: datetime | None, no_site: bool, workers: int | None, root: Path | None, output_format: str
 ) -> None:
-    """Validate the registry, publish its index, and show the leaders."""
+    """Validate the registry, publish its index and pages, and show the leaders."""
     from kernelindex.workflows.build import build
 
-    report(lambda progress: build(out, root, as_of, workers, progress), reports.show_build, output_format)
+    report(lambda progress: build(out, root, as_of, workers, progress, not no_site), reports.show_build, output_format)
+
+
+@main.command("serve")
+@click.argument("folder", metavar="[DIR]", type=options.PATH, required=False)
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free one.")
+@click.option("--prefix", default="", metavar="PATH", help="Serve below this path, as GitHub Pages does for a project.")
+@_as_of_option
+@options.workers
+@options.root
+def serve_command(
+    folder: Path | None, port: int, prefix: str, as_of: datetime | None, workers: int | None, root: Path | None
+) -> None:
+    """Build the site aside, and preview it on the loopback address.
+
+    With DIR, it serves that earlier build instead.
+    """
+    from kernelindex.workflows.serve import serve
+
+    if folder and (as_of or root):
+        raise click.UsageError("DIR is built already, so --as-of and --root do not apply.")
+    attempt(lambda progress: serve(reports.show_serving, folder, port, prefix, root, as_of, workers, progress))

@@ -1,5 +1,6 @@
 """Each command's result as text."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from kernelindex.catalog.inventory import by_kind
 from kernelindex.cli.findings import show_findings, tally
 from kernelindex.cli.terminal import say, table
 from kernelindex.model.figures import clipped, counted, figure, gpu_name, short_key, size_of, sizes, speedup
-from kernelindex.model.findings import has_errors, of_severity
+from kernelindex.model.findings import Finding, has_errors, of_severity
 from kernelindex.model.index import Group
 
 if TYPE_CHECKING:
@@ -98,7 +99,16 @@ def show_build(result: "Build") -> None:
     out = Path(result.out)
     shown_out = out.relative_to(Path.cwd()) if out.is_relative_to(Path.cwd()) else out
     state = f"commit {result.commit[:12]}" if result.commit else "uncommitted files"
+    if result.site:
+        say(f"To see the pages: kernelindex serve {shlex.quote(str(shown_out))}")
+        if not result.base_url:
+            say("There is no sitemap: that needs baseUrl in registry.yaml.")
     say(f"Published {size_of(result.counts)} to {shown_out / 'index.json'}, from {state}, as of {result.as_of[:10]}.")
+
+
+def show_serving(url: str, findings: Sequence[Finding]) -> None:
+    show_findings(findings)
+    say(f"Serving {url} until you press Ctrl-C.")
 
 
 def _leader_row(group: Group) -> tuple[str, ...]:

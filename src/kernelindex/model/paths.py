@@ -4,6 +4,9 @@ INDEX = "index.json"
 CATALOG = "catalog.json"
 ALLOWED_SIGNERS = "allowed_signers"
 CHECKSUMS = "SHA256SUMS"
+HOME_PAGE = "index.html"
+NOT_FOUND_PAGE = "404.html"
+SITEMAP = "sitemap.xml"
 
 
 def hex_of(digest: str) -> str:
@@ -16,6 +19,22 @@ def operation_path(digest: str) -> str:
 
 def dossier_path(digest: str) -> str:
     return f"runs/{hex_of(digest)}.json"
+
+
+def operation_page(digest: str) -> str:
+    return f"operations/{hex_of(digest)}.html"
+
+
+def run_page(digest: str) -> str:
+    return f"runs/{hex_of(digest)}.html"
+
+
+def unabridged_run_page(digest: str) -> str:
+    return f"runs/{hex_of(digest)}-full.html"
+
+
+def badge_path(implementation: str) -> str:
+    return f"badges/{hex_of(implementation)}.svg"
 
 
 def attestations_path(run: str) -> str:

@@ -1,6 +1,6 @@
 """Publishes the files that span partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from kernelindex.catalog.files import read_artifact
@@ -16,8 +16,14 @@ from kernelindex.store.tree import Tree
 
 
 def publish_index(
-    header: Header, partitions: Sequence[PublishedPartition], tree: Tree, folder: Path, signers: Signers | None = None
+    header: Header,
+    partitions: Sequence[PublishedPartition],
+    tree: Tree,
+    folder: Path,
+    signers: Signers | None = None,
+    add_files: Callable[[Path], Mapping[str, str]] | None = None,
 ) -> None:
+    """`add_files` is called once the JSON is in the folder, and gives the checksums of what it wrote there."""
     output = Output(folder)
     groups: dict[str, bytes] = {}
     for partition in partitions:
@@ -33,6 +39,7 @@ def publish_index(
         # As text, so that a checkout with other line ends publishes the same bytes.
         output.write(f"schemas/{name}", (schema_folder() / name).read_text(encoding="utf-8").encode())
     output.write(paths.ALLOWED_SIGNERS, allowed_signers(signers or {}))
+    output.checksums.update(add_files(folder) if add_files else {})
     output.write(paths.CHECKSUMS, checksums_file(output.checksums))
 
 

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.model import paths
-from kernelindex.model.findings import Place, SetupError
+from kernelindex.model.findings import Finding, Place, SetupError
 from kernelindex.store.locks import locked
 from kernelindex.store.tree import FolderTree
 
+_PAGES_LIMIT_BYTES = 10**9
+_WARNING_SHARE = 0.8
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
 
@@ -35,6 +37,16 @@ class Output:
 def checksums_file(checksums: Mapping[str, str]) -> bytes:
     """In the format that `sha256sum --check` reads."""
     return "".join(f"{paths.hex_of(checksums[path])}  {path}\n" for path in sorted(checksums)).encode()
+
+
+def size_findings(folder: Path, out: Path) -> list[Finding]:
+    """For a build that is in `folder`, on its way to `out`."""
+    size = sum((folder / file.path).stat().st_size for file in FolderTree(folder).files("."))
+    if size < _PAGES_LIMIT_BYTES * _WARNING_SHARE:
+        return []
+    message = f"The output is {size / 1e6:,.0f} MB, and GitHub Pages takes at most {_PAGES_LIMIT_BYTES / 1e6:,.0f} MB."
+    hint = "Publish it on a static host with no such limit, or leave the pages out with --no-site."
+    return [Place(str(out)).warning("large-output", message, hint)]
 
 
 @contextmanager

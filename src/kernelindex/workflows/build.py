@@ -15,7 +15,7 @@ from kernelindex.model.index import FORMAT_VERSION, Counts, Group, Header
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.publish.index import publish_index
 from kernelindex.publish.operations import first_leaders, publish_partition
-from kernelindex.publish.output import replacing
+from kernelindex.publish.output import replacing, size_findings
 from kernelindex.store import layout, transaction
 from kernelindex.store.history import History, read_history
 from kernelindex.store.tree import FolderTree, find_root
@@ -32,6 +32,8 @@ class Build:
     counts: Counts
     leaders: tuple[Group, ...]
     """The first few groups, each with only its best run."""
+    site: bool = False
+    base_url: str | None = None
 
 
 def build(
@@ -40,6 +42,7 @@ def build(
     as_of: datetime | None = None,
     workers: int | None = None,
     progress: Progress = no_progress,
+    site: bool = True,
 ) -> Build:
     """Raises RefusedError, with every finding, for a registry with an error; the output is then left as it was."""
     root = find_root(root)
@@ -67,9 +70,17 @@ def build(
                 sources=registry.sources,
                 counts=found.counts,
             )
-            publish_index(header, found.results, registry.tree, folder, registry.signers)
+            pages = partial(_draw_site, workers=workers, progress=progress) if site else None
+            publish_index(header, found.results, registry.tree, folder, registry.signers, pages)
+            findings += tuple(size_findings(folder, out))
     leaders = first_leaders(group for partition in found.results for group in partition.leaders)
-    return Build(findings, str(out), header.commit, header.as_of, header.counts, leaders)
+    return Build(findings, str(out), header.commit, header.as_of, header.counts, leaders, site, header.base_url)
+
+
+def _draw_site(folder: Path, workers: int | None, progress: Progress) -> dict[str, str]:
+    from kernelindex.pages.site import draw_site  # Jinja2 is slow to import, and a query builds no pages.
+
+    return draw_site(folder, workers, progress)
 
 
 def _default_as_of(history: History) -> datetime:

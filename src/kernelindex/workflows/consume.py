@@ -36,7 +36,7 @@ def opened(whence: Whence, progress: Progress = no_progress) -> Iterator[Index]:
         hint = "Pass --index with its folder or address, or set KERNELINDEX_INDEX."
         raise SetupError(Place(".").error("no-index", "No index is named, and there is no registry here.", hint))
     with tempfile.TemporaryDirectory(prefix="kernelindex-") as folder:
-        build(Path(folder, "index"), root, progress=progress)
+        build(Path(folder, "index"), root, progress=progress, site=False)
         with Index(Path(folder, "index")) as index:
             yield index
 

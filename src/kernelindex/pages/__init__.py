@@ -1,0 +1,1 @@
+"""A published index to pages, drawn from its JSON alone."""

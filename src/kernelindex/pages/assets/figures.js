@@ -1,0 +1,28 @@
+// Figures as the other pages and the commands write them: see model/figures.py.
+
+const TIME_SCALES = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
+
+// From the number's exact digits, and to even at a tie, as Python rounds.
+const rounded = (value, options) => new Intl.NumberFormat("en", { roundingMode: "halfEven", ...options }).format(value.toPrecision(80));
+const fourDigits = (value) => rounded(value, { maximumSignificantDigits: 4, useGrouping: false });
+
+export function figure(value, metric) {
+  if (value === null || !metric) return "-";
+  if (metric.unit !== "ns") {
+    return `${Math.abs(value) >= 1000 ? rounded(value, { maximumFractionDigits: 0 }) : fourDigits(value)} ${metric.unit}`;
+  }
+  const [scale, unit] = TIME_SCALES.find(([scale]) => value >= scale) ?? TIME_SCALES.at(-1);
+  return `${fourDigits(value / scale)} ${unit}`;
+}
+
+export const speedup = (ratio) => (ratio === null ? "" : `${rounded(ratio, { minimumFractionDigits: 2, maximumFractionDigits: 2 })}×`);
+export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const gpuName = (machine) => `${machine.product.replace(/^NVIDIA /, "")} ${machine.formFactor ?? ""}`.trim();
+export const metricName = (metric) => (metric ? `${metric.statistic} ${metric.name}` : "no measurement");
+export const spaced = (token) => token.replaceAll("_", " ").toLowerCase();
+export const trust = (run) => [run.evidence, ...["disputed", "caveat", "stale"].filter((flag) => run[flag])].join(" · ");
+
+export function workloadCase(workload) {
+  const axes = Object.entries(workload.axes).map(([axis, size]) => `${axis} = ${size}`);
+  return [...(axes.length ? axes : [workload.title]), workload.dtypes.join("+")].filter(Boolean).join(" · ");
+}

@@ -1,0 +1,57 @@
+// What a search matches: the rules of client/matching.py and client/search.py. A test keeps them in agreement.
+
+const EVIDENCE_LEVELS = ["reported", "reproducible", "verified", "replicated"];
+const DTYPES = new Map([["float", "fp32"], ["half", "fp16"], ["double", "fp64"], ["long", "int64"]]);
+const DTYPE_STEMS = [[/^bfloat(?=\d)/, "bf"], [/^f(?:loat)?(?=\d)/, "fp"], [/^i(?=\d)/, "int"], [/^u(?=\d)/, "uint"]];
+
+// As Python's casefold, for which ß is ss, and a final sigma is a sigma.
+const folded = (text) => text.toLowerCase().replace(/[^\0-\x7fı]/gu, (char) => char.toUpperCase().toLowerCase());
+const wordsOf = (text) => folded(text).match(/[\p{L}\p{N}]+/gu) ?? [];
+export const squashed = (text) => wordsOf(text).join("");
+
+/** -1 unless each word is part of a term. Both are squashed, and the first two terms are the name and the title. */
+export function relevance(words, terms) {
+  if (!words.every((word) => word && terms.some((term) => term.includes(word)))) return -1;
+  const [whole, names] = [words.join(""), terms.slice(0, 2)];
+  return [names.includes(whole), names.some((name) => name.startsWith(whole)), terms.includes(whole), true].indexOf(true);
+}
+
+function isMachine(asked, described) {
+  const words = wordsOf(described).slice(0, 32);
+  const runs = new Set(words.flatMap((_, start) => words.slice(start).map((_, more) => words.slice(start, start + more + 1).join(""))));
+  const parts = wordsOf(asked);
+  return runs.has(squashed(asked)) || (parts.length > 0 && parts.every((part) => runs.has(part)));
+}
+
+function plainDtype(given) {
+  const last = folded(given.trim()).split(".").at(-1).replaceAll("-", "_");
+  const name = DTYPE_STEMS.reduce((text, [stem, short]) => text.replace(stem, short), last);
+  return (DTYPES.get(name) ?? name).replace(/fn$/, "");
+}
+
+function hasDtype(asked, stated) {
+  const wanted = plainDtype(asked);
+  return stated.map(plainDtype).some((found) => found === wanted || found.startsWith(`${wanted}_`));
+}
+
+export function groupFits(query, machine, dtypes) {
+  const asked = query.dtype.split(",").filter((dtype) => dtype.trim());
+  return (!query.gpu || isMachine(query.gpu, machine)) && asked.every((dtype) => hasDtype(dtype, dtypes));
+}
+
+export function runFits(query, evidence, source) {
+  const least = EVIDENCE_LEVELS.indexOf(query.evidence || EVIDENCE_LEVELS[0]);
+  return least >= 0 && EVIDENCE_LEVELS.indexOf(evidence) >= least && (!query.source || squashed(query.source) === squashed(source ?? ""));
+}
+
+export function bestFirst(runs, metric) {
+  const sign = metric?.better === "higher" ? -1 : 1;
+  return runs.filter((run) => run.rank).sort((a, b) => sign * (a.value - b.value) || (a.digest < b.digest ? -1 : 1));
+}
+
+/** The best ranked run of the group that fits, if the group does. */
+export function leaderOf(group, query) {
+  const { vendor, product, formFactor, architecture } = group.environment;
+  if (!groupFits(query, [vendor, product, formFactor, architecture].join(" "), group.workload.dtypes)) return undefined;
+  return bestFirst(group.runs, group.metric).find((run) => runFits(query, run.evidence, run.source));
+}

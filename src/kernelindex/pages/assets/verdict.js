@@ -1,0 +1,59 @@
+// Who wins among some runs, or what would have to match: the rules of client/compare.py. A test keeps them in agreement.
+
+import { speedup } from "./figures.js";
+import { bestFirst } from "./matching.js";
+
+const PARTS = ["operation", "workload", "protocol", "environment"];
+
+export function verdict(runs, minimumEffect) {
+  const groups = new Set(runs.map((run) => run.group.key)).size;
+  if (groups > 1) return { reason: `No winner: these runs are in ${groups} groups, so their figures cannot be compared.`, comparable: false };
+  const none = (why) => ({ reason: `No winner: ${why}.`, comparable: true });
+  const [best, ...others] = bestFirst(runs, runs[0].metric);
+  if (!others.length) return none("fewer than two of these runs are ranked");
+  const rival = others.find((run) => run.implementation.digest !== best.implementation.digest);
+  if (!rival) return none("the ranked runs are all of one implementation");
+  const overlap = best.interval && rival.interval && best.interval[0] <= rival.interval[1] && rival.interval[0] <= best.interval[1];
+  if (overlap || isWithin(best.value, rival.value, minimumEffect)) {
+    return none(`the best two kernels are within ${Number((minimumEffect * 100).toPrecision(4))}%, or their intervals overlap`);
+  }
+  if (!best.interval || !rival.interval) {
+    const without = [best, rival].filter((run) => !run.interval).map((run) => run.implementation.label);
+    return none(`whether the difference is real is unknown, since there is no interval for ${without.join(" and ")}`);
+  }
+  const margin = speedup(Math.min(Math.max(best.value / rival.value, rival.value / best.value), 1e300));
+  return { reason: `${best.implementation.label} wins, ${margin} ahead of the next kernel, and their intervals are apart.`, comparable: true, winner: best };
+}
+
+/** In decimal, so that 1.01 against 1 is exactly 1%. */
+function isWithin(best, rival, effect) {
+  const PLACES = 350; // More than any number has.
+  const exact = (number) => {
+    const [, whole, fraction = "", exponent] = /^(\d)(?:\.(\d+))?e(.+)$/.exec(number.toExponential());
+    return BigInt(whole + fraction) * 10n ** BigInt(PLACES + Number(exponent) - fraction.length);
+  };
+  const gap = exact(Math.max(best, rival)) - exact(Math.min(best, rival));
+  return gap * exact(1) <= exact(effect) * exact(best);
+}
+
+/** Each field that is not the same in all, with its value in each. */
+export function differences(runs) {
+  const flat = runs.map((run) => {
+    const metric = run.metric ? `${run.metric.name}:${run.metric.statistic}:${run.metric.unit}` : undefined;
+    return new Map([...PARTS.flatMap((part) => leaves(run.manifests[part].spec, part)), ["metric", metric]]);
+  });
+  const fields = [...new Set(flat.flatMap((one) => [...one.keys()]))].filter((field) => field !== "workload.operationSpecDigest");
+  const found = fields.filter((field) => new Set(flat.map((one) => JSON.stringify(one.get(field)))).size > 1);
+  const part = (field) => [...PARTS, "metric"].indexOf(field.split(".")[0]);
+  return found
+    .filter((field) => !found.some((other) => other.startsWith(`${field}.`) || other.startsWith(`${field}[`)))
+    .sort((a, b) => part(a) - part(b))
+    .map((field) => [field, flat.map((one) => one.get(field))]);
+}
+
+function leaves(value, field) {
+  const isObject = (item) => item !== null && typeof item === "object" && !Array.isArray(item);
+  if (isObject(value) && Object.keys(value).length) return Object.entries(value).flatMap(([key, item]) => leaves(item, `${field}.${key}`));
+  if (Array.isArray(value) && value.some(isObject)) return value.flatMap((item, number) => leaves(item, `${field}[${number}]`));
+  return [[field, value]];
+}

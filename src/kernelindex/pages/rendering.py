@@ -1,0 +1,64 @@
+"""The templates, and the names that they can use."""
+
+import base64
+import hashlib
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+
+from kernelindex.manifest.differences import described
+from kernelindex.manifest.digests import short
+from kernelindex.model import figures, paths, wording
+from kernelindex.model.index import Header
+from kernelindex.pages import addresses, escaping, words
+
+_HERE = Path(__file__).parent
+_FILTERS = (
+    *(figures.clipped, figures.counted, figures.figure, figures.gpu_name, figures.short_key, figures.speedup),
+    *(figures.listed, figures.size_of, described, short),
+    *(paths.badge_path, paths.hex_of, paths.operation_page, paths.operation_path, paths.run_page),
+    *(wording.claim, wording.metric_name, wording.signed_percent),
+    *(words.day, words.flags, words.lead_sentence, words.margin_of_error, words.spaced, words.why_unranked),
+    *(addresses.absolute, escaping.breakable),
+)
+
+
+def render(template: str, site: Header, root: str = "", /, **values: Any) -> bytes:
+    """`root` leads from the page to the top of the site."""
+    return _environment().get_template(template).render(site=site, root=root, **values).encode()
+
+
+def assets() -> dict[str, str]:
+    """As text, so that a checkout with other line ends publishes the same bytes."""
+    files = (file for pattern in ("*.css", "*.js", "*.svg") for file in (_HERE / "assets").glob(pattern))
+    return {file.name: file.read_text(encoding="utf-8") for file in files}
+
+
+def policy_hash(text: str) -> str:
+    """How a Content-Security-Policy allows one inline script or style."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FunctionLoader(_source),
+        autoescape=True,
+        finalize=escaping.showable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.tests["web_address"] = escaping.is_web_address
+    environment.globals.update(words=words, NANOSECONDS=wording.NANOSECONDS)
+    return environment
+
+
+def _source(name: str) -> str:
+    """Without its indentation, which every page would pay for."""
+    return re.sub(r"(?m)^ +", "", (_HERE / "templates" / name).read_text(encoding="utf-8"))

@@ -1,0 +1,81 @@
+"""A run's page. One that would be too large is abridged, and links to the whole."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from markupsafe import Markup, escape
+
+from kernelindex.client.citation import citation
+from kernelindex.model import paths
+from kernelindex.model.dossier import Dossier
+from kernelindex.model.figures import short_key
+from kernelindex.model.index import Header
+from kernelindex.pages.addresses import absolute, issue_form
+from kernelindex.pages.escaping import json_listing, showable
+from kernelindex.pages.rankings import Ranking
+from kernelindex.pages.rendering import render
+from kernelindex.pages.run_facts import run_facts
+
+MAX_PAGE_BYTES = 20_000
+_MAX_RIVALS = 6
+_UNSET_DATE = "[date]"
+
+
+@dataclass(frozen=True)
+class _Room:
+    """How much of each part a page may show."""
+
+    attestations: int = sys.maxsize
+    rows: int = sys.maxsize
+    characters: int = sys.maxsize
+    manifest: bool = True
+    details: bool = True
+
+
+_EVER_SMALLER = (
+    *(_Room(attestations, 24, 400) for attestations in (6, 3, 1)),
+    *(_Room(attestations, 12, 240, manifest=False) for attestations in (3, 1)),
+    _Room(0, 0, 120, manifest=False, details=False),
+)
+
+
+def run_pages(run: Dossier, ranking: Ranking, site: Header) -> Iterator[tuple[str, bytes]]:
+    path, whole_path = paths.run_page(run.digest), paths.unabridged_run_page(run.digest)
+    cited = citation(run, site, _UNSET_DATE, absolute(path, site))
+    form = partial(issue_form, run.links.repository, run=run.digest)
+    draw = partial(
+        render,
+        "run.html",
+        site,
+        "../",
+        path=path,
+        run=run,
+        group=ranking.group,
+        rivals=ranking.around(run.digest, _MAX_RIVALS),
+        rival_count=len(ranking.rows),
+        facts=run_facts(run),
+        attestations=sorted(run.attestations, key=lambda said: said.effect == "none"),
+        manifest=json_listing({role: run.manifests[role] for role in ("run", "protocol", "environment")}),
+        citations=[_with_blanks(text, None if site.base_url else path) for text in (cited.text, cited.bibtex)],
+        reproduction_form=form("reproduction", f"Reproduction: {short_key(run.digest)}"),
+        report_form=form("report-run", f"Run: {short_key(run.digest)}"),
+    )
+    page = draw(room=_Room(), whole=None)
+    if len(page) > MAX_PAGE_BYTES:
+        yield whole_path, page
+        for room in _EVER_SMALLER:
+            if len(page := draw(room=room, whole=whole_path)) <= MAX_PAGE_BYTES:
+                break
+    yield path, page
+
+
+def _with_blanks(text: str, relative_address: str | None) -> Markup:
+    """What only the browser knows is marked for it to fill in. Both stand after any stranger's text."""
+    html = str(escape(showable(text)))
+    for blank, attribute in ((_UNSET_DATE, "data-today"), (relative_address, "data-address")):
+        if blank:
+            before, _, after = html.rpartition(blank)
+            html = f"{before}<span {attribute}>{blank}</span>{after}"
+    return Markup(html)

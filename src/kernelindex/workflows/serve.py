@@ -1,0 +1,114 @@
+"""`serve`: a preview of the site, for this machine alone."""
+
+import errno
+import mimetypes
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from datetime import datetime
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from kernelindex.model import paths
+from kernelindex.model.findings import Finding, Place, SetupError
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.workflows.build import build
+
+_LOOPBACK = "127.0.0.1"
+# Python's own table, and not the system's: Windows may call a script text/plain, which no browser runs.
+_TYPES = mimetypes.MimeTypes().types_map[True] | {".atom": "application/atom+xml"}
+
+
+class Preview(ThreadingHTTPServer):
+    """Answers as GitHub Pages does: below a prefix, with `.html` optional, and with the site's own 404 page."""
+
+    def __init__(self, folder: Path, port: int = 0, prefix: str = "") -> None:
+        """Raises SetupError."""
+        self.folder = folder.resolve()
+        self.prefix = "/" + "".join(f"{part}/" for part in prefix.split("/") if part.strip("."))
+        try:
+            super().__init__((_LOOPBACK, port), _Handler)
+        except OSError as error:
+            problem = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used: {error.strerror}"
+            hint = "Pass another --port, or --port 0 for any free one."
+            raise SetupError(Place("--port").error("bad-value", f"Port {port} {problem}.", hint)) from None
+
+    @property
+    def url(self) -> str:
+        return f"http://{_LOOPBACK}:{self.server_port}{quote(self.prefix)}"
+
+    def file_at(self, path: str) -> Path | None:
+        if not path.startswith(self.prefix):
+            return None
+        name = path.removeprefix(self.prefix) or paths.HOME_PAGE
+        with suppress(OSError, ValueError):  # A name that no file can have.
+            for file in ((self.folder / name).resolve(), (self.folder / f"{name}.html").resolve()):
+                if file.is_relative_to(self.folder) and file.is_file():
+                    return file
+        return None
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Preview
+
+    def do_GET(self) -> None:
+        path = unquote(self.path.partition("?")[0])
+        # Else any web page could read a private registry, by pointing a name of its own at this address.
+        if self.headers.get("Host", _LOOPBACK).partition(":")[0] not in (_LOOPBACK, "localhost"):
+            self.send_error(HTTPStatus.FORBIDDEN, explain=f"Open {self.server.url}")
+        elif file := self.server.file_at(path):
+            self._send(HTTPStatus.OK, file)
+        elif path != self.server.prefix and path in ("/", self.server.prefix[:-1]):
+            self.send_response(HTTPStatus.FOUND)
+            self.send_header("Location", quote(self.server.prefix))
+            self.end_headers()
+        elif page := self.server.file_at(self.server.prefix + paths.NOT_FOUND_PAGE):
+            self._send(HTTPStatus.NOT_FOUND, page)
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def do_HEAD(self) -> None:
+        self.do_GET()
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # Browsers hang up when the reader moves on.
+            super().handle()
+
+    def log_message(self, format: str, *args: object) -> None:
+        return
+
+    def _send(self, status: HTTPStatus, file: Path) -> None:
+        data, media_type = file.read_bytes(), _TYPES.get(file.suffix, "text/plain")
+        self.send_response(status)
+        self.send_header("Content-Type", f"{media_type}; charset=utf-8")
+        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Cache-Control", "no-cache")
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(data)
+
+
+def serve(
+    ready: Callable[[str, Sequence[Finding]], None],
+    folder: Path | None = None,
+    port: int = 0,
+    prefix: str = "",
+    root: Path | None = None,
+    as_of: datetime | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+) -> None:
+    """Until interrupted. `ready` is told the address and the build's warnings. Raises RefusedError."""
+    if folder and not all((folder / name).is_file() for name in (paths.HOME_PAGE, paths.CATALOG)):
+        hint = "Build them with `kernelindex build`, without --no-site, or leave DIR out."
+        raise SetupError(Place(str(folder)).error("no-index", "This folder holds no published pages.", hint))
+    with ExitStack() as cleanup:
+        served = folder or Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kernelindex-")), "site")
+        preview = cleanup.enter_context(Preview(served, port, prefix))  # Before the long part, so it fails at once.
+        findings = () if folder else build(served, root, as_of, workers, progress).findings
+        with suppress(KeyboardInterrupt):  # The usual way to end, and no failure.
+            ready(preview.url, findings)
+            preview.serve_forever()
