@@ -1,0 +1,36 @@
+"""A built page, read without a browser."""
+
+from html.parser import HTMLParser
+
+from tests.builders import digest
+
+BLOCKS = {"p", "dt", "dd", "td", "th", "h1", "h2", "h3", "li", "summary", "text"}
+
+
+class Markup(HTMLParser):
+    def __init__(self, file):
+        super().__init__()
+        self.elements, self._parts = [], []
+        self.feed(file.read_text(encoding="utf-8"))
+        self.text = " ".join("".join(self._parts).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+        self._parts.append(" " * (tag in BLOCKS))
+
+    def handle_data(self, data):
+        self._parts.append(data)
+
+    def values(self, *names):
+        return [found[name] for _, found in self.elements for name in names if name in found]
+
+    def all(self, tag):
+        return [attributes for name, attributes in self.elements if name == tag]
+
+
+def path_of(document):
+    return f"{'runs' if document['kind'] == 'BenchmarkRun' else 'operations'}/{digest(document)[7:]}.html"
+
+
+def page_of(registry, document):
+    return Markup(registry.root / "site" / path_of(document))
