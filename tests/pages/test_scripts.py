@@ -51,7 +51,7 @@ def test_words_and_figures_are_written_as_in_python(published, visit):
     script = "async texts => texts.map((await import('./assets/matching.js')).squashed)"
     assert page.evaluate(script, texts) == list(map(squashed, texts))
     values = [0.5, 999, 12125, 12375, 1234.5, 12355, 99995, 999950, 13500000, 2.5e9, 1000.5, 0.001235]
-    for unit in ("ns", "tflops"):
+    for unit in ("ns", "tflops", "gb_s", "mib", "tokens_s", "points"):
         script = "async ([all, unit]) => { const m = await import('./assets/figures.js'); "
         script += "return all.map(value => m.figure(value, {unit})) }"
         assert page.evaluate(script, [values, unit]) == [figure(v, Metric("", "", unit, None)) for v in values]

@@ -10,6 +10,7 @@ from kernelindex.model.index import Environment, Implementation, Named, Operatio
 from kernelindex.policy.axes import constants
 from kernelindex.policy.corrections import Corrections
 from kernelindex.policy.licences import known_licence
+from kernelindex.policy.opaque import benchmark_in
 
 
 def named(manifest: Manifest) -> tuple[str, str, str]:
@@ -24,6 +25,8 @@ def workload_summary(workload: Manifest, operation: Manifest) -> Workload:
     spec = workload.spec
     declared = (argument["tensor"] for argument in operation.spec["inputs"] if "tensor" in argument)
     dtypes = {tensor["dtype"] for tensor in (*declared, *spec.get("tensors", {}).values())}
+    if benchmark := benchmark_in(operation.spec):
+        dtypes |= benchmark.dtypes
     axes = _shared_axes(spec["cases"]) if workload.kind == SUITE else spec["axes"]
     return Workload(*named(workload), workload.kind, axes, tuple(sorted(dtypes)), spec["correctness"]["comparator"])
 

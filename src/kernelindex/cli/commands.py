@@ -1,26 +1,18 @@
 """The commands and their options. Each imports its workflow when it runs, so that none pays for the others."""
 
-from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from kernelindex import __version__
 from kernelindex.cli import index_commands, options, reports, trust_commands
+from kernelindex.cli.import_commands import import_group
+from kernelindex.cli.import_commands import import_kernelbench_command as import_kernelbench_command
+from kernelindex.cli.import_commands import import_kernelindex_command as import_kernelindex_command
 from kernelindex.cli.runner import attempt, report
 from kernelindex.manifest.instants import utc_spelling
-from kernelindex.model.progress import Progress
-
-if TYPE_CHECKING:
-    from kernelindex.importers.result import Imported
-    from kernelindex.workflows.import_results import ImportReport
-
-
-def _import_options(command: options.Command) -> options.Command:
-    strict = click.option("--strict", is_flag=True, help="Fail, and write nothing, if any row is skipped.")
-    return strict(options.dry_run(options.root(options.formats()(command))))
 
 
 def _as_of(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -45,7 +37,7 @@ def main() -> None:
     """
 
 
-for _command in (*trust_commands.COMMANDS, *index_commands.COMMANDS):
+for _command in (*trust_commands.COMMANDS, *index_commands.COMMANDS, import_group):
     main.add_command(_command)
 
 
@@ -121,58 +113,6 @@ def add_command(
     from kernelindex.workflows.add import add
 
     report(lambda progress: add(files, root, artifacts, dry_run, progress), reports.show_add, output_format)
-
-
-@main.group("import")
-def import_group() -> None:
-    """Store another tool's results."""
-
-
-@import_group.command("kernelindex")
-@click.argument("path", metavar="EXPORT", type=options.PATH)
-@_import_options
-def import_kernelindex_command(path: Path, **given: Any) -> None:
-    """A catalog export, as .jsonl or .jsonl.zst."""
-    from kernelindex.importers.catalog_export.importer import import_export
-
-    _import(lambda progress: import_export(path, progress), path, **given)
-
-
-@import_group.command("kernelbench")
-@click.argument("path", metavar="CHECKOUT", type=options.PATH)
-@click.option("--only", multiple=True, metavar="PATTERN", help="Part of a problem's name, or wildcards. Repeatable.")
-@click.option("--commit", metavar="REF", help="The commit to read. Default: HEAD.")
-@click.option(
-    "--follow", is_flag=True, help="If timings have changed since --commit, read the commit that last did so."
-)
-@_import_options
-def import_kernelbench_command(
-    path: Path, only: tuple[str, ...], commit: str | None, follow: bool, **given: Any
-) -> None:
-    """The baseline timings in a clone of KernelBench."""
-    from kernelindex.importers.kernelbench.importer import import_kernelbench
-
-    if follow and not commit:
-        raise click.UsageError("--follow needs --commit.")
-    _import(lambda progress: import_kernelbench(path, only, commit, progress, follow), path, **given)
-
-
-def _import(
-    importer: Callable[[Progress], "Imported"],
-    path: Path,
-    strict: bool,
-    dry_run: bool,
-    root: Path | None,
-    output_format: str,
-) -> None:
-    from kernelindex.store.tree import find_root
-    from kernelindex.workflows.import_results import import_results
-
-    def work(progress: Progress) -> "ImportReport":
-        found_root = find_root(root)  # Before the long part, so that a mistyped --root fails at once.
-        return import_results(importer(progress), path, found_root, strict, dry_run, progress)
-
-    report(work, reports.show_import, output_format)
 
 
 @main.command("check")

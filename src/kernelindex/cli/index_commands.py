@@ -121,6 +121,21 @@ def compare_command(whence: "Whence", runs: tuple[str, ...], output_format: str)
     answer(_asking(whence, lambda index: index.compare(*runs)), show_comparison, output_format)
 
 
+@click.command("score")
+@click.argument("name", metavar="MODEL|PROJECT")
+@click.option("--gpu", metavar="NAME", help="Such as h100. Default: each GPU by itself.")
+@click.option("--level", type=click.IntRange(1), help="Default: each level by itself.")
+@click.option("--p", "-p", type=click.FloatRange(0, 1e6), multiple=True, help="For fast_p. Default: 1 and 2.")
+@click.option("--problems", type=click.IntRange(1), help="The level's size, where it is not KernelBench's own.")
+@_reads_an_index
+@options.formats()
+def score_command(whence: "Whence", name: str, output_format: str, **filters: Any) -> None:
+    """Give KernelBench's figures: the share of a level that is correct, fast_p, and the geometric-mean speed-up."""
+    from kernelindex.cli.score_report import show_scores
+
+    answer(_asking(whence, lambda index: index.score(name, **filters)), show_scores, output_format)
+
+
 @click.command("export")
 @click.option("--out", "-o", type=options.PATH, metavar="FILE", help="Default: standard output.")
 @click.option(
@@ -165,4 +180,4 @@ def verify_command(index: str | None, timeout: float, root: Path | None, output_
     )
 
 
-COMMANDS = (search_command, show_command, compare_command, export_command, verify_command)
+COMMANDS = (search_command, show_command, compare_command, score_command, export_command, verify_command)

@@ -86,6 +86,8 @@ def show_import(result: "ImportReport") -> None:
     say(f"Of {counted(rows.total, 'input row')}: {', '.join(f'{count:,} {name}' for name, count in parts.items())}.")
     for reason, count in result.not_needed.items():
         say(f"  Not needed: {count:,} {reason}.")
+    for note in result.notes:
+        say(note)
 
 
 def show_build(result: "Build") -> None:

@@ -25,6 +25,7 @@ from kernelindex.model.figures import (
 )
 from kernelindex.model.index import Group, Metric, OperationGroups
 from kernelindex.model.wording import LEADS, deployability
+from kernelindex.policy.opaque import benchmark_in
 
 
 def show_found(found: Dossier | Group | OperationGroups | Citation) -> None:
@@ -42,10 +43,8 @@ def show_found(found: Dossier | Group | OperationGroups | Citation) -> None:
 def _operation(found: OperationGroups) -> Iterator[Block]:
     operation = found.operation
     yield Heading(f"{operation.title}: {counted(len(found.groups), 'group')}. Runs rank only inside one.", 1)
-    constants = axis_words(operation.constants)
-    yield Facts(
-        {"name": operation.name, "family": operation.family, "constants": constants, "digest": operation.digest}
-    )
+    about = _benchmark(found.manifest) or {"family": operation.family, "constants": axis_words(operation.constants)}
+    yield Facts({"name": operation.name, **about, "digest": operation.digest})
     for group in sorted(found.groups, key=group_order):
         yield from _group(group)
     yield from _legend(list(found.groups))
@@ -146,6 +145,7 @@ def _parts(run: Dossier) -> Iterator[Block]:
     yield Facts(_spec(run, "implementation", ("projectRevision", "callable", "buildVariants")))
     yield Heading(f"Workload: {run.workload.name}")
     axes = axis_words(all_sizes(run.operation, run.workload))
+    yield Facts(_benchmark(run.manifests.get("operation")))
     yield Facts({"sizes": axes, "comparator": run.workload.comparator})
     yield Facts({tensor.name: f"{tensor.dtype} {list(tensor.shape)}" for tensor in run.tensors})
     if run.measurements:
@@ -163,9 +163,18 @@ def _parts(run: Dossier) -> Iterator[Block]:
         yield Bullets([f"{one.role}: {one.file or f'not stored here ({one.uri})'}" for one in run.artifacts])
 
 
+def _benchmark(operation: object) -> dict[str, str]:
+    benchmark = benchmark_in(get_at(operation, ("spec",)))
+    return dict(benchmark.facts) if benchmark else {}
+
+
 def _spec(run: Dossier, role: str, only: tuple[str, ...] = ()) -> dict[str, str]:
     found = stated_fields(get_at(run.manifests, (role, "spec")) or {})
-    return {field_name(pointer): clipped(text, 200) for pointer, text in found if not only or pointer[0] in only}
+    return {
+        field_name(pointer): clipped(text, 200)
+        for pointer, text in found
+        if (not only or pointer[0] in only) and text != "unspecified"
+    }
 
 
 def _attestation(said: Attestation, run: Dossier) -> str:

@@ -1,6 +1,6 @@
 """The Python API to a published index."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Self
@@ -11,6 +11,7 @@ from kernelindex.client.compare import MAX_RUNS, MIN_RUNS, Comparison, compare
 from kernelindex.client.lookup import look_up
 from kernelindex.client.origins import T, open_origin
 from kernelindex.client.reader import OUT_OF_STEP, Reader
+from kernelindex.client.score import DEFAULT_THRESHOLDS, Scores, score
 from kernelindex.client.search import Answer, Query, search
 from kernelindex.manifest.hints import choose_from
 from kernelindex.model.attestations import SealedAttestation
@@ -116,6 +117,18 @@ class Index:
             return compare(list(reader.each(reader.dossier, digests)), reader.catalog.policy)
 
         return self._answer(compared)
+
+    def score(
+        self,
+        name: str,
+        *,
+        gpu: str | None = None,
+        level: int | None = None,
+        p: Sequence[float] = (),
+        problems: int | None = None,
+    ) -> Scores:
+        """KernelBench's figures for a model or project: one score per level, machine, revision and sample."""
+        return self._answer(lambda reader: score(reader, name, gpu, level, p or DEFAULT_THRESHOLDS, problems))
 
     def cite(self, run: str, accessed: date | None = None) -> Citation:
         day = accessed or datetime.now(UTC).date()

@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 
+from kernelindex.model.dtypes import plain_dtype
 from kernelindex.model.index import CatalogEntry
-
-_DTYPES = {"float": "fp32", "half": "fp16", "double": "fp64", "long": "int64"}
-_DTYPE_STEMS = ((r"bfloat(?=\d)", "bf"), (r"f(?:loat)?(?=\d)", "fp"), (r"i(?=\d)", "int"), (r"u(?=\d)", "uint"))
 
 
 def squashed(text: str) -> str:
@@ -34,8 +32,8 @@ def is_machine(asked: str, described: str) -> bool:
 
 def has_dtype(asked: str, stated: Iterable[str]) -> bool:
     """`fp8` covers `fp8_e4m3`."""
-    wanted = _dtype(asked)
-    return any(found == wanted or found.startswith(f"{wanted}_") for found in map(_dtype, stated))
+    wanted = plain_dtype(asked)
+    return any(found == wanted or found.startswith(f"{wanted}_") for found in map(plain_dtype, stated))
 
 
 def permits(accepted: Collection[str], expression: str | None) -> bool:
@@ -56,10 +54,3 @@ def permits(accepted: Collection[str], expression: str | None) -> bool:
             holds = any(frames.pop()) if token == ")" and frames[1:] else token.casefold() in names
             frames[-1][1] &= holds
     return bool(expression.strip()) and len(frames) == 1 and any(frames[0])
-
-
-def _dtype(name: str) -> str:
-    name = name.strip().casefold().rpartition(".")[2].replace("-", "_")
-    for stem, short in _DTYPE_STEMS:
-        name = re.sub(rf"\A{stem}", short, name)
-    return _DTYPES.get(name, name).removesuffix("fn")

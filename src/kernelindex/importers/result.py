@@ -20,3 +20,5 @@ class Imported:
     rows: list[Row] = field(default_factory=list)
     not_needed: Counter[str] = field(default_factory=Counter)
     """Rows that are passed over by design, counted by reason. They are no fault, even under --strict."""
+    notes: list[str] = field(default_factory=list)
+    """What was taken for granted, for the summary to say."""

@@ -25,7 +25,7 @@ def attach_files(document: Document, folder: Path) -> tuple[Any, dict[str, bytes
         try:
             if len(cited) > 1:
                 raise RefusedError(place.error("bad-artifact", "`file` stands alone.", "Remove the fields beside it."))
-            data = read_attachment(_inside(folder, name, place), place)
+            data = read_attachment(within_folder(folder, name, place), place)
         except RefusedError as refusal:
             findings += refusal.findings
             value = with_value(value, pointer, _citation(role, name, b"?"))  # So that the rest can be checked.
@@ -48,7 +48,7 @@ def read_attachment(path: Path, place: Place) -> bytes:
     raise RefusedError(place.error("bad-artifact", f"The file {shown(path.name)} {problem}.", hint))
 
 
-def _inside(folder: Path, name: str, place: Place) -> Path:
+def within_folder(folder: Path, name: str, place: Place) -> Path:
     """A stranger's submission must not publish the files of whoever adds it: no way out, and no .env or .git."""
     try:
         parts = (folder / name.replace("\\", "/")).resolve().relative_to(folder.resolve()).parts

@@ -1,5 +1,6 @@
 """Figures as people read them."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from kernelindex.model.index import Counts, Environment, Metric, Operation, Workload
@@ -51,9 +52,15 @@ def figure(value: float | None, metric: Metric | None) -> str:
     if value is None or metric is None:
         return "-"
     if metric.unit != "ns":
-        return f"{value:,.0f} {metric.unit}" if abs(value) >= 1000 else f"{value:.4g} {metric.unit}"
+        return f"{value:{',.0f' if abs(value) >= 1000 else '.4g'}} {unit_name(metric.unit)}"
     scale, unit = scale_of(value, metric)
     return f"{value / scale:.4g} {unit}"
+
+
+def unit_name(unit: str) -> str:
+    """`gb_s` is GB/s, and `mib` MiB."""
+    name = re.sub(r"\A([kmgt])(i?)b(?=_s\Z|\Z)", lambda found: f"{found[1].upper()}{found[2]}B", unit)
+    return name.upper() if re.fullmatch(r"[gtp]?flops|[gt]ops", name) else re.sub(r"_s\Z", "/s", name)
 
 
 def scale_of(value: float, metric: Metric) -> tuple[float, str]:

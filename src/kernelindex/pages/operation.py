@@ -12,6 +12,7 @@ from kernelindex.pages.rankings import Ranking
 from kernelindex.pages.records import RecordSet
 from kernelindex.pages.rendering import render
 from kernelindex.pages.sweeps import chart, sweeps
+from kernelindex.policy.opaque import benchmark_in
 
 _MAX_CHARTS = 8
 
@@ -49,8 +50,17 @@ def operation_page(
 
 
 def _definition(found: OperationGroups) -> Iterator[tuple[str, str]]:
-    spec = found.manifest["spec"]
-    yield from (("name", found.operation.name), ("family", found.operation.family))
+    yield "name", found.operation.name
+    if benchmark := benchmark_in(spec := found.manifest["spec"]):
+        yield from benchmark.facts
+    else:
+        yield from _signature(spec)
+    yield "digest", found.operation.digest
+    yield from (("see", reference["url"]) for reference in found.manifest["metadata"].get("sourceRefs", ()))
+
+
+def _signature(spec: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "family", spec["family"]
     for role, arguments in (("input", spec["inputs"]), ("output", spec["outputs"])):
         for argument in arguments:
             tensor = argument.get("tensor")
@@ -58,5 +68,3 @@ def _definition(found: OperationGroups) -> Iterator[tuple[str, str]]:
             yield f"{role} {argument['name']}", (tensor or argument["scalar"])["dtype"] + shape
     yield from ((name, axis["expression"]) for name, axis in spec["axes"].items() if "expression" in axis)
     yield from spec["semantics"].items()
-    yield "digest", found.operation.digest
-    yield from (("see", reference["url"]) for reference in found.manifest["metadata"].get("sourceRefs", ()))

@@ -18,7 +18,7 @@ from kernelindex.pages import addresses, escaping, words
 _HERE = Path(__file__).parent
 _FILTERS = (
     *(figures.clipped, figures.counted, figures.figure, figures.gpu_name, figures.short_key, figures.speedup),
-    *(figures.listed, figures.size_of, described, short),
+    *(figures.listed, figures.size_of, figures.unit_name, described, short),
     *(paths.badge_path, paths.hex_of, paths.operation_page, paths.operation_path, paths.run_page),
     *(wording.claim, wording.metric_name, wording.signed_percent),
     *(words.day, words.flags, words.lead_sentence, words.margin_of_error, words.spaced, words.why_unranked),

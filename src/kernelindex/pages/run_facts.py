@@ -13,6 +13,7 @@ from kernelindex.model.figures import all_sizes, figure
 from kernelindex.model.index import Metric
 from kernelindex.model.wording import NANOSECONDS, deployability
 from kernelindex.pages import words
+from kernelindex.policy.opaque import benchmark_in
 
 _STATISTICS = {"minimum": "min", "maximum": "max"}
 _LABELS = {
@@ -65,7 +66,7 @@ def _listed(fields: object) -> Facts:
         return figure(int(text), NANOSECONDS) if name == "measurement.warmupDuration" else text
 
     named = ((field_name(pointer), text) for pointer, text in stated_fields(fields))
-    return [(label(name), shown(name, text)) for name, text in named]
+    return [(label(name), shown(name, text)) for name, text in named if text != "unspecified"]
 
 
 def _identity(run: Dossier) -> Iterator[tuple[str, str | None]]:
@@ -98,6 +99,8 @@ def _metadata(run: Dossier, role: str) -> Iterator[tuple[str, str]]:
 
 def _workload(run: Dossier) -> Iterator[tuple[str, str]]:
     spec = dict(_spec(run, "workload"))
+    if benchmark := benchmark_in(_spec(run, "operation")):
+        yield from benchmark.facts
     yield from ((axis, str(size)) for axis, size in all_sizes(run.operation, run.workload).items())
     for name, tensor in spec.pop("tensors", {}).items():
         yield name, f"{tensor['dtype']} {tensor['shape']}"

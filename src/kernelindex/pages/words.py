@@ -8,6 +8,7 @@ from kernelindex.model.figures import scale_of, speedup
 from kernelindex.model.index import Group, Metric, Run, Workload
 from kernelindex.model.wording import LEADS
 from kernelindex.policy.ranking import best_first_key, finite_ratio
+from kernelindex.policy.workload_rules import OPAQUE_FAMILY
 
 PROFILES = {"source_native": "source-native comparison", "strict_exact": "strict comparison"}
 LEAD_LABELS = {
@@ -42,6 +43,10 @@ _MAX_DECIMALS = 6
 
 def day(instant: str) -> str:
     return instant[:10]
+
+
+def family(name: str) -> str:
+    return "named benchmarks" if name == OPAQUE_FAMILY else name
 
 
 def spaced(token: str) -> str:

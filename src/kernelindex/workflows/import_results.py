@@ -1,16 +1,21 @@
 """`import`: as `add`, but good rows go in although others are skipped, and every row is accounted for."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from kernelindex.catalog.files import load_manifests
 from kernelindex.catalog.registry import Registry
 from kernelindex.importers.result import Imported
+from kernelindex.manifest.artifacts import citations
 from kernelindex.manifest.kinds import RUN
+from kernelindex.manifest.limits import STORED
+from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.findings import Finding, Place
 from kernelindex.model.progress import Progress, no_progress
-from kernelindex.store.tree import FolderTree, find_root
+from kernelindex.store import layout
+from kernelindex.store.tree import FolderTree, TreeFile, find_root
 from kernelindex.workflows.add import AddReport, access, carry_out
 from kernelindex.workflows.plan import Plan, make_plan
 
@@ -40,6 +45,7 @@ class ImportReport(AddReport):
     rows: RowCounts
     skipped: tuple[Skip, ...]
     not_needed: Mapping[str, int]
+    notes: tuple[str, ...] = ()
 
 
 def import_results(
@@ -55,6 +61,9 @@ def import_results(
     with access(root, dry_run):
         registry = Registry(FolderTree(root))
         plan = make_plan(registry, imported.submission, datetime.now(UTC), skip_bad=True, progress=progress)
+        kept = (manifest for manifest in imported.submission.manifests if manifest.digest not in plan.refused)
+        cited = {citation.digest for manifest in kept for citation in citations(manifest)} if plan.artifacts else set()
+        plan.artifacts = {digest: data for digest, data in plan.artifacts.items() if digest in cited}
         skipped, unlisted = _skips(imported, plan)
         reasons = [*(skip.reason for skip in skipped), *unlisted]
         findings = [*imported.submission.findings, *(reasons if strict else _as_warnings(unlisted))]
@@ -65,7 +74,21 @@ def import_results(
     added = {file.digest or file.name for file in report.added}
     present = {*(manifest.digest for manifest in plan.present), *registry.sources}
     rows = _count_rows(imported, len(skipped), added, present)
-    return ImportReport(**vars(report), rows=rows, skipped=skipped, not_needed=dict(imported.not_needed))
+    return ImportReport(
+        **vars(report), rows=rows, skipped=skipped, not_needed=dict(imported.not_needed), notes=tuple(imported.notes)
+    )
+
+
+def stored_operations(root: Path, mentioning: str) -> Iterator[Manifest]:
+    """For an importer to reuse. Nothing is read until they are asked for."""
+    tree = FolderTree(root)
+    paths = (
+        f"{folder}/operation.{ending}" for folder in tree.folders(layout.OPERATIONS) for ending in layout.EXTENSIONS
+    )
+    files = [
+        TreeFile(path, True) for path in paths if mentioning.encode() in (tree.read(path, STORED.max_bytes) or b"")
+    ]
+    yield from load_manifests(tree, files).manifests.values()
 
 
 def _skips(imported: Imported, plan: Plan) -> tuple[tuple[Skip, ...], list[Finding]]:

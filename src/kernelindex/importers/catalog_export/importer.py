@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.importers.catalog_export.lines import export_lines
+from kernelindex.importers.formats import refuse_others
 from kernelindex.importers.result import Imported, Row
 from kernelindex.manifest import kinds
 from kernelindex.manifest.digests import is_digest
@@ -30,6 +31,7 @@ _REASON_LENGTH = 2000
 
 def import_export(path: Path, progress: Progress = no_progress) -> Imported:
     """Raises RefusedError for a file that is cut off, too large, or no export."""
+    refuse_others(path, "kernelindex", "json", "manifests", "binary")
     export = _Export()
     tables: dict[str, list[Document]] = defaultdict(list)
     for number, (line, is_unended) in enumerate(export_lines(path, progress)):

@@ -45,7 +45,7 @@ def export_lines(path: Path, progress: Progress) -> Iterator[tuple[Text, bool]]:
         except UnicodeError as error:
             message = f"The text cannot be decoded after this line: {error}."
             place = Place(str(path), max(number, 1))
-            raise RefusedError(place.error("encoding", message, "Save the export as UTF-8.")) from None
+            raise RefusedError(place.error("encoding", message, "Save the file as UTF-8.")) from None
 
 
 def _open(path: Path) -> io.BufferedIOBase:
@@ -67,17 +67,17 @@ def _checked_size(path: Path) -> int:
         message = f"The Zstandard archive {problem} after {lines:,} lines."
         raise RefusedError(Place(str(path), lines + 1).error("cut-off", message, "Download it again.")) from None
     if size > MAX_EXPORT_BYTES or lines > MAX_LINES:
-        message = f"Decompressed, the export is more than {MAX_EXPORT_BYTES // MIB} MiB or {MAX_LINES:,} lines."
-        raise RefusedError(Place(str(path)).error("too-large", message, "Split it by source."))
+        message = f"Decompressed, the file is more than {MAX_EXPORT_BYTES // MIB} MiB or {MAX_LINES:,} lines."
+        raise RefusedError(Place(str(path)).error("too-large", message, "Split it."))
     return size
 
 
 def _check_line(line: str, place: Place) -> None:
     if len(line) > MAX_LINE_CHARS:
         message = f"The line is longer than {MAX_LINE_CHARS // MIB} MiB."
-        raise RefusedError(place.error("too-large", message, "An export has one row on each line."))
+        raise RefusedError(place.error("too-large", message, "JSON Lines has one record on each line."))
     try:
         line.encode()
     except UnicodeEncodeError as error:
         place = Place(place.path, place.line, error.start + 1)
-        raise RefusedError(place.error("encoding", "This byte is not UTF-8.", "Save the export as UTF-8.")) from None
+        raise RefusedError(place.error("encoding", "This byte is not UTF-8.", "Save the file as UTF-8.")) from None

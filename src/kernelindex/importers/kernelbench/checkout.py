@@ -1,8 +1,10 @@
 """One commit of a KernelBench clone. Files are read from Git, so line-ending settings cannot change a digest."""
 
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
+from kernelindex.importers.formats import refuse_others
 from kernelindex.importers.kernelbench.timings import HOSTS, MODES
 from kernelindex.intake.known_sources import KERNELBENCH_REPOSITORY
 from kernelindex.manifest.limits import MIB, SUBMISSION
@@ -18,27 +20,41 @@ _MAX_MODULE_BYTES = MIB
 class Checkout:
     """Raises SetupError for a folder that is no whole clone."""
 
-    def __init__(self, folder: Path, revision: str | None, follow: bool = False) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, revision: str | None, follow: bool = False, with_timings: bool = True) -> None:
+        """Without timings, only the problems are read, and a shallow clone will do."""
+        self.folder, self._with_timings = folder, with_timings
+        self._read_folders = (PROBLEMS, TIMINGS) if with_timings else (PROBLEMS,)
         self._repository = Repository(folder)
         self.commit = self._checked_commit(revision)
         if follow:
             self.commit = self._latest_timed(self.commit)
-        self._blobs = self._repository.blobs(self.commit.id, PROBLEMS, TIMINGS)
+        self._blobs = self._repository.blobs(self.commit.id, *self._read_folders)
         self._timed: dict[str, tuple[Commit | None, dict[str, str]]] = {}
         self.timing_files = sorted(path for path in self._blobs if _is_timing_file(path))
-        last_timing_commit = self._repository.last_change(self.commit.id, TIMINGS)
-        if not self.timing_files or not last_timing_commit:
-            raise self._refusal(
-                f"The commit has no timing files in {TIMINGS}.", "Give the folder of a KernelBench clone."
-            )
-        self.timed_at = last_timing_commit.time
+        if not (self.timing_files if with_timings else self._blobs):
+            lacking = f"timing files in {TIMINGS}" if with_timings else f"problems in {PROBLEMS}"
+            raise self._refusal(f"The commit has no {lacking}.", "Give the folder of a KernelBench clone.")
+        self.timed_at = (self._repository.last_change(self.commit.id, TIMINGS) or self.commit).time
 
     def place(self, path: str) -> Place:
         return Place(str(self.folder / path))
 
     def has(self, path: str) -> bool:
         return path in self._blobs
+
+    def blob(self, path: str) -> str | None:
+        return self._blobs.get(path)
+
+    def modules(self, level: str) -> list[str]:
+        """Their file names."""
+        places = (path.rpartition("/") for path in self._blobs if _is_module(path))
+        return [file for folder, _, file in places if folder == f"{PROBLEMS}/{level}"]
+
+    def modules_at(self, moment: datetime, tip: str) -> dict[str, str] | None:
+        """Each one's blob at that time, by path. None where the history does not reach back so far."""
+        before = f"--before={moment:%Y-%m-%d %H:%M:%S} +0000"
+        commit = self._repository.text("rev-list", "-1", "--first-parent", before, tip, "--")
+        return self._repository.blobs(commit, PROBLEMS) if commit else None
 
     def read(self, path: str) -> bytes:
         """Raises RefusedError for a file that is too large."""
@@ -67,17 +83,18 @@ class Checkout:
         return read(modules, _MAX_MODULE_BYTES) | read(timings, SUBMISSION.max_bytes)
 
     def _checked_commit(self, revision: str | None) -> Commit:
+        refuse_others(self.folder, "checkout")
         if not (self.folder / ".git").exists():
             problem = "is not the top of a Git clone" if self.folder.exists() else "does not exist"
             hint = f"Run `git clone {KERNELBENCH_REPOSITORY}`: the dates of the timings come from its history."
             raise self._refusal(f"This folder {problem}.", hint)
-        if self._repository.is_shallow():
+        if self._with_timings and self._repository.is_shallow():
             message = "This is a shallow clone, so the dates of the timings cannot be known."
             raise self._refusal(message, "Run `git fetch --unshallow` in it.")
         commit = self._repository.commit(revision or "HEAD")
         if commit is None:
             raise self._refusal(f"The clone has no commit {revision or 'yet'}.", "Check --commit, or run `git fetch`.")
-        changed = [] if revision else self._repository.changed_files(PROBLEMS, TIMINGS)
+        changed = [] if revision else self._repository.changed_files(*self._read_folders)
         if path := next((path for path in changed if _is_module(path) or _is_timing_file(path)), None):
             hint = "Commit it, or pass `--commit HEAD` to import what is committed."
             raise self._refusal(f"{path} has uncommitted changes, which would not be imported.", hint)

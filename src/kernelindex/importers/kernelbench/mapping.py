@@ -2,17 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from kernelindex.importers.gpus import hardware
 from kernelindex.importers.kernelbench.families import family_of
 from kernelindex.importers.kernelbench.modules import OUTPUT_AXIS, Signature
-from kernelindex.importers.kernelbench.timings import HOSTS, MODES, Mode, Timing, to_ns
+from kernelindex.importers.kernelbench.timings import HOSTS, MODES, Mode, Timing
+from kernelindex.importers.naming import named_manifest
 from kernelindex.intake.known_sources import KERNELBENCH_REPOSITORY
 from kernelindex.manifest import kinds
 from kernelindex.manifest.digests import digest_of_bytes
-from kernelindex.manifest.documents import Document, Origin
-from kernelindex.manifest.manifests import Manifest, make_manifest
+from kernelindex.manifest.documents import Origin
+from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import stated
 from kernelindex.model.index import Source
 
@@ -42,14 +42,22 @@ class Problem:
     source: bytes
     signature: Signature
     origin: Origin
+    precision: str | None = None
+    """What the harness cast the inputs to, where that is not as the module has them."""
 
     @property
     def title(self) -> str:
+        return self.words + f" ({self.precision})" * bool(self.precision)
+
+    @property
+    def words(self) -> str:
         return " ".join(filter(None, re.sub(r"^[0-9]+_|\.py$", "", self.file).split("_")))
 
     @property
     def stem(self) -> str:
-        return f"l{self.level.removeprefix('level')}-{self.file.removesuffix('.py')}"
+        return f"l{self.level.removeprefix('level')}-{self.file.removesuffix('.py')}" + f"-{self.precision}" * bool(
+            self.precision
+        )
 
     @property
     def url(self) -> str:
@@ -68,7 +76,7 @@ class Observation:
 
 def project(origin: Origin) -> Manifest:
     spec = {"name": "PyTorch", "kind": "library", "repository": "https://github.com/pytorch/pytorch"}
-    return _manifest(kinds.PROJECT, "pytorch", "PyTorch", spec, origin)
+    return named_manifest(kinds.PROJECT, "pytorch", "PyTorch", spec, origin)
 
 
 def protocol(origin: Origin) -> Manifest:
@@ -77,13 +85,13 @@ def protocol(origin: Origin) -> Manifest:
         "measurement": {"timer": "cuda_events", "primaryStatistic": "mean"},
         "comparability": {"family": "kernelbench_baseline_timing", "notes": _PROTOCOL_NOTES},
     }
-    return _manifest(kinds.PROTOCOL, "kernelbench-timing-v1", "KernelBench baseline timing", spec, origin)
+    return named_manifest(kinds.PROTOCOL, "kernelbench-timing-v1", "KernelBench baseline timing", spec, origin)
 
 
 def environment(seen: Observation) -> Manifest:
     title = f"KernelBench host · {seen.timing.gpu.removeprefix('NVIDIA ')} ({HOSTS[seen.machine]})"
     spec = {"hardware": hardware(seen.timing.gpu), "software": {}}
-    return _manifest(kinds.ENVIRONMENT, f"kernelbench-{seen.machine}", title, spec, seen.origin)
+    return named_manifest(kinds.ENVIRONMENT, f"kernelbench-{seen.machine}", title, spec, seen.origin)
 
 
 def operation(problem: Problem) -> Manifest:
@@ -98,7 +106,7 @@ def operation(problem: Problem) -> Manifest:
         for tensor in problem.signature.inputs
     ]
     spec = {
-        "family": family_of(problem.level, problem.title),
+        "family": family_of(problem.level, problem.words),
         "axes": {axis: {"role": "variable", "type": "integer"} for axis in (*problem.signature.axes, OUTPUT_AXIS)},
         "inputs": inputs,
         "outputs": [{"name": "out", "tensor": {"shape": [OUTPUT_AXIS], "dtype": "float"}}],
@@ -108,7 +116,7 @@ def operation(problem: Problem) -> Manifest:
             "artifact": {"uri": problem.url, "digest": digest_of_bytes(problem.source)},
         },
     }
-    return _manifest(
+    return named_manifest(
         kinds.OPERATION,
         f"kernelbench-{problem.stem}",
         problem.title,
@@ -134,7 +142,7 @@ def workload(problem: Problem, operation: Manifest) -> Manifest:
     }
     axes = ", ".join(f"{name}={size}" for name, size in signature.axes.items())
     title = f"{problem.title} · {axes}" if axes else problem.title
-    return _manifest(kinds.CASE, f"kernelbench-{problem.stem}-case", title, stated(spec), problem.origin)
+    return named_manifest(kinds.CASE, f"kernelbench-{problem.stem}-case", title, stated(spec), problem.origin)
 
 
 def implementation(problem: Problem, mode: Mode, operation: Manifest, project: Manifest) -> Manifest:
@@ -150,7 +158,7 @@ def implementation(problem: Problem, mode: Mode, operation: Manifest, project: M
         },
         "licensing": {"declared": "MIT", "concluded": "MIT"},
     }
-    return _manifest(
+    return named_manifest(
         kinds.IMPLEMENTATION,
         f"kernelbench-{problem.stem}-{mode.name}",
         f"{problem.title} · {mode.title}",
@@ -169,21 +177,15 @@ def run(problem: Problem, seen: Observation, cited: dict[str, Manifest]) -> Mani
         **{f"{role}Digest": manifest.digest for role, manifest in cited.items()},
         "observedAt": seen.observed_at,
         "status": "passed",
-        "timing": {"primaryStatistic": "mean", "samples": timing.trials, "latencyNs": timing.latency_ns()},
-        "measurements": [{"metric": "latency", "unit": "ns", "statistic": "std", "value": to_ns(timing.std)}],
+        **timing.fields(),
         "sourceNative": {
             "source": SOURCE_SLUG,
             "benchmark": f"{seen.machine}/{seen.timing_file}",
             "externalId": f"{seen.machine}/{mode.name}/{problem.level}/{problem.file}",
-            "metrics": {
-                "mean_ms": timing.mean,
-                "std_ms": timing.std,
-                "min_ms": timing.minimum,
-                "max_ms": timing.maximum,
-            },
+            "metrics": timing.metrics(),
         },
     }
-    return _manifest(
+    return named_manifest(
         kinds.RUN,
         f"kernelbench-{seen.machine}-{mode.name}-{problem.stem}",
         f"{problem.title} · {mode.title} · {HOSTS[seen.machine]}",
@@ -191,10 +193,3 @@ def run(problem: Problem, seen: Observation, cited: dict[str, Manifest]) -> Mani
         seen.origin,
         labels={"caveat": seen.caveat} if seen.caveat else None,
     )
-
-
-def _manifest(kind: str, name: str, title: str, spec: dict[str, Any], origin: Origin, **metadata: Any) -> Manifest:
-    finished_name = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:100]
-    metadata = stated({"name": finished_name, "title": title[:200], **metadata})
-    value = {"apiVersion": kinds.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
-    return make_manifest(Document(value, origin))

@@ -1,10 +1,12 @@
 """KernelBench's timing files: which host and mode each is, and its entries."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
-from kernelindex.manifest.documents import Document, parse
+from kernelindex.importers.files import json_documents
+from kernelindex.manifest.documents import Document
 from kernelindex.manifest.hints import shown
 from kernelindex.manifest.limits import SUBMISSION
 from kernelindex.manifest.text import decode
@@ -26,6 +28,15 @@ MODES = {
         "torch-compile-inductor", "torch_compile_inductor", "torch.compile (inductor)"
     ),
 }
+_OTHER_MODE = re.compile(r"baseline_time_torch_compile_(inductor_[a-z-]+|cudagraphs)\.json")
+
+
+def mode_of(file_name: str) -> Mode | None:
+    """By the names that KernelBench's scripts give their files."""
+    if (file_name := file_name.lower()) in MODES or not (other := _OTHER_MODE.fullmatch(file_name)):
+        return MODES.get(file_name)
+    name = f"torch-compile-{other[1].replace('_', '-')}"
+    return Mode(name, name.replace("-", "_"), f"torch.compile ({other[1].replace('_', ', ')})")
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,16 @@ class Timing:
     maximum: float
     trials: int
     gpu: str
+
+    def fields(self) -> dict[str, Any]:
+        """Those of a run."""
+        return {
+            "timing": {"primaryStatistic": "mean", "samples": self.trials, "latencyNs": self.latency_ns()},
+            "measurements": [{"metric": "latency", "unit": "ns", "statistic": "std", "value": to_ns(self.std)}],
+        }
+
+    def metrics(self) -> dict[str, float]:
+        return {"mean_ms": self.mean, "std_ms": self.std, "min_ms": self.minimum, "max_ms": self.maximum}
 
     def latency_ns(self) -> dict[str, Any]:
         # The order of these floating-point operations decides the last digit, and so the digest.
@@ -57,26 +78,23 @@ def to_ns(milliseconds: float) -> int:
 
 def timing_entries(data: bytes, path: str) -> list[tuple[str, str, Document]]:
     """The level, file name and entry of each problem in a timing file. Raises RefusedError."""
-    parsed = parse(decode(data, path, SUBMISSION), SUBMISSION)
-    levels = parsed.documents[0]
-    if parsed.findings:
-        raise RefusedError(*parsed.findings)
+    levels, *others = json_documents(decode(data, path, SUBMISSION))
     is_nested = isinstance(levels.value, dict) and all(isinstance(level, dict) for level in levels.value.values())
-    if len(parsed.documents) > 1 or not is_nested:
+    if others or not is_nested:
         hint = 'A timing file reads {"level1": {"1_Problem.py": {"mean": …}}}.'
         raise RefusedError(levels.origin.place().error("wrong-format", "This is no KernelBench timing file.", hint))
     return [(level, file, levels.child(level).child(file)) for level in levels.value for file in levels.value[level]]
 
 
-def read_timing(entry: Document) -> Timing:
+def read_timing(entry: Document, needs_gpu: bool = True) -> Timing:
     """Raises RefusedError."""
-    fields = entry.value if isinstance(entry.value, dict) else {}
+    fields = {"hardware": "", **entry.value} if isinstance(entry.value, dict) else {}
     checks = {
         **{
             name: type(fields.get(name)) in (int, float) and fields[name] >= 0 for name in ("mean", "std", "min", "max")
         },
         "num_trials": type(fields.get("num_trials")) is int and fields["num_trials"] > 0,
-        "hardware": isinstance(fields.get("hardware"), str) and bool(fields["hardware"]),
+        "hardware": isinstance(fields.get("hardware"), str) and (bool(fields["hardware"]) or not needs_gpu),
     }
     if bad := next((name for name, is_usable in checks.items() if not is_usable), None):
         problem = f"The timing failed: {shown(fields['error'])}" if "error" in fields else f"It has no usable `{bad}`"

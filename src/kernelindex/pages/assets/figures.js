@@ -6,10 +6,15 @@ const TIME_SCALES = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];
 const rounded = (value, options) => new Intl.NumberFormat("en", { roundingMode: "halfEven", ...options }).format(value.toPrecision(80));
 const fourDigits = (value) => rounded(value, { maximumSignificantDigits: 4, useGrouping: false });
 
+function unitName(unit) {
+  const name = unit.replace(/^([kmgt])(i?)b(?=_s$|$)/, (_, prefix, binary) => `${prefix.toUpperCase()}${binary}B`);
+  return /^([gtp]?flops|[gt]ops)$/.test(name) ? name.toUpperCase() : name.replace(/_s$/, "/s");
+}
+
 export function figure(value, metric) {
   if (value === null || !metric) return "-";
   if (metric.unit !== "ns") {
-    return `${Math.abs(value) >= 1000 ? rounded(value, { maximumFractionDigits: 0 }) : fourDigits(value)} ${metric.unit}`;
+    return `${Math.abs(value) >= 1000 ? rounded(value, { maximumFractionDigits: 0 }) : fourDigits(value)} ${unitName(metric.unit)}`;
   }
   const [scale, unit] = TIME_SCALES.find(([scale]) => value >= scale) ?? TIME_SCALES.at(-1);
   return `${fourDigits(value / scale)} ${unit}`;

@@ -1,4 +1,4 @@
-// What a search matches: the rules of client/matching.py and client/search.py. A test keeps them in agreement.
+// What a search matches: the rules of client/matching.py, client/search.py and model/dtypes.py. A test keeps them in agreement.
 
 const EVIDENCE_LEVELS = ["reported", "reproducible", "verified", "replicated"];
 const DTYPES = new Map([["float", "fp32"], ["half", "fp16"], ["double", "fp64"], ["long", "int64"]]);

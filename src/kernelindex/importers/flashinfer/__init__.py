@@ -1,0 +1,1 @@
+"""A trace folder of FlashInfer-Bench or SOL-ExecBench."""

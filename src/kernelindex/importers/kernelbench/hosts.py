@@ -1,0 +1,63 @@
+"""Baseline timings from any host, in any compile mode."""
+
+from functools import partial
+from pathlib import Path
+
+from kernelindex.importers.files import read_text
+from kernelindex.importers.formats import refuse_others
+from kernelindex.importers.kernelbench import mapping
+from kernelindex.importers.kernelbench.own_results import OwnResults, Setting, source_of
+from kernelindex.importers.kernelbench.selection import chosen_problems
+from kernelindex.importers.kernelbench.timings import mode_of, read_timing, timing_entries
+from kernelindex.importers.result import Imported
+from kernelindex.importers.stated import Stated, require
+from kernelindex.manifest.documents import Document
+from kernelindex.manifest.hints import shown
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Place, RefusedError, SetupError
+from kernelindex.model.progress import Progress, no_progress
+
+_SLUG = "kernelbench-hosts"
+
+
+def import_timings(path: Path, setting: Setting, stated: Stated, progress: Progress = no_progress) -> Imported:
+    """`path` is a timing file, or a folder with such files anywhere below it. Raises RefusedError."""
+    files = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".json") if path.is_dir() else [path]
+    if not files:
+        hint = "Give the folder that holds baseline_time_torch.json."
+        raise SetupError(Place(str(path)).error("unreadable", "This folder holds no .json file.", hint))
+    entries = []
+    for file in files:
+        refuse_others(file, "timings", "json")
+        entries += [(file, *entry) for entry in timing_entries(read_text(file).content.encode(), str(file))]
+    require({"--observed-at": stated.observed_at}, Place(str(path)))
+    own = OwnResults(setting, stated, {_SLUG: source_of("KernelBench baselines on other hosts")})
+    chosen = chosen_problems([f"{level}/{name}" for _, level, name, _ in entries], setting.only, Place(str(path)))
+    for done, (file, level, name, entry) in enumerate(entries, 1):
+        if f"{level}/{name}" in chosen:
+            own.collector.row(f"{file.name}: {level}/{name}", partial(_manifests, own, file, level, name, entry))
+        else:
+            own.collector.pass_over("timings of problems that --only leaves out")
+        progress("Reading timings", done, len(entries))
+    return own.collector.result()
+
+
+def _manifests(own: OwnResults, file: Path, level: str, name: str, entry: Document) -> list[Manifest]:
+    origin, host = entry.origin, file.resolve().parent.name
+    if not (mode := mode_of(file.name)):
+        message = f"The name {shown(file.name)} does not say whether this is eager mode or torch.compile."
+        hint = "Name it baseline_time_torch.json, or baseline_time_torch_compile_inductor_MODE.json."
+        raise RefusedError(origin.place().error("unsupported-timings", message, hint))
+    timing = read_timing(entry, needs_gpu=False)
+    posed, project = own.problems.posed(level, name, origin), mapping.project(origin)
+    implementation = mapping.implementation(posed.problem, mode, posed.operation, project)
+    cited = (implementation, posed.workload, own.protocol, own.machines.environment(timing.gpu, origin))
+    spec = {
+        "observedAt": own.collector.observed_at,
+        "status": "passed",
+        **timing.fields(),
+        "sourceNative": {"source": _SLUG, "externalId": f"{mode.name}/{level}/{name}", "metrics": timing.metrics()},
+    }
+    names = (f"kernelbench-{host}-{mode.name}-{posed.problem.stem}", f"{implementation.title} · {host}")
+    run = own.collector.run(*names, cited, spec, origin, caveat=own.caveat(level, name, timing))
+    return [project, posed.operation, *cited, run]

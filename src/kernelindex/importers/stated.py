@@ -1,0 +1,63 @@
+"""What the user says of results that their file does not. Nothing here has a default that could be wrong."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelindex.model.findings import Finding, Place, SetupError
+
+_ASKS = {
+    "--gpu": ("which GPU it was", "Pass --gpu with the name that nvidia-smi gives, or --env FILE."),
+    "--observed-at": ("when it was measured", "Pass --observed-at, such as --observed-at 2026-09-01."),
+    "--unit": ("the unit of its figures", "Pass --unit, such as --unit ms or --unit GB/s."),
+    "--project": ("whose kernels these are", "Pass --project with the name of your library or your own."),
+    "--revision": (
+        "which version of the kernels it was",
+        "Pass --revision with a version or commit, or --source FILE.",
+    ),
+    "--level": ("its level", "Pass --level, or put generation_config.yaml beside the file."),
+    "--model": ("who wrote the kernels", "Pass --model or --project, or put generation_config.yaml beside the file."),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stated:
+    gpu: str | None = None
+    env: Path | None = None
+    observed_at: str | None = None
+    """A date or a time, as it was typed."""
+    suite: str | None = None
+    project: str | None = None
+    revision: str | None = None
+    repository: str | None = None
+    source: Path | None = None
+    licence: str | None = None
+    install: str | None = None
+    baselines: tuple[str, ...] = ()
+    authors: tuple[str, ...] = ()
+    with_source: bool = False
+    with_logs: bool = False
+
+    @property
+    def of_personal_results(self) -> dict[str, object]:
+        """For `require`. Without these, everybody's "Triton" would be one kernel."""
+        return {
+            "--observed-at": self.observed_at,
+            "--project": self.project,
+            "--revision": self.revision or self.source,
+        }
+
+
+def missing(flag: str, place: Place) -> Finding:
+    what, hint = _ASKS[flag]
+    return place.error("missing-flag", f"The input does not say {what}, so {flag} is needed.", hint)
+
+
+def require(given: Mapping[str, object], place: Place) -> None:
+    """Raises SetupError, naming at once every flag that has no value."""
+    if findings := [missing(flag, place) for flag, value in given.items() if not value]:
+        raise SetupError(*findings)
+
+
+def wrong_flag(flag: str, message: str, hint: str) -> SetupError:
+    return SetupError(Place(flag).error("bad-value", message, hint))

@@ -1,0 +1,1 @@
+"""A table of sizes by kernels, such as Triton's `perf_report` saves."""

@@ -1,0 +1,177 @@
+"""One run per cell of a kernel's column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from kernelindex.importers.cells import Line, Sheet, cut_off, read_sheet
+from kernelindex.importers.collector import Collector
+from kernelindex.importers.files import read_text
+from kernelindex.importers.formats import refuse_others
+from kernelindex.importers.machines import Machines
+from kernelindex.importers.measures import as_primary, measurement, unit_of
+from kernelindex.importers.naming import tokens
+from kernelindex.importers.numerals import Numerals, is_numeral, numerals_of
+from kernelindex.importers.opaque import OwnKernels, Result, manifests_of
+from kernelindex.importers.result import Imported
+from kernelindex.importers.stated import Stated, require, wrong_flag
+from kernelindex.importers.table.columns import Column, Columns, sort_columns
+from kernelindex.importers.table.grid import Grid, find_grid, unclear
+from kernelindex.manifest import kinds
+from kernelindex.manifest.documents import Origin
+from kernelindex.manifest.hints import choose_from, shown
+from kernelindex.manifest.manifests import Manifest
+from kernelindex.model.findings import Place, RefusedError
+from kernelindex.model.index import Source
+from kernelindex.model.progress import Progress, no_progress
+from kernelindex.policy.units import BETTER
+
+_SLUG = "table"
+_SOURCE = Source(
+    name="Submitted tables",
+    url=None,
+    licence="NOASSERTION",
+    attribution="Measured by whoever submitted each run. A table states no method and no licence.",
+)
+_WORDS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a table, where it does not say."""
+
+    unit: str | None = None
+    sizes: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    params: Sequence[tuple[str, str]] = ()
+    benchmark: str | None = None
+    """By default the file's name, which Triton takes from `plot_name`."""
+    statistic: str | None = None
+    decimal: str | None = None
+
+
+def import_table(path: Path, stated: Stated, reading: Reading, progress: Progress = no_progress) -> Imported:
+    """Raises RefusedError."""
+    refuse_others(path, "table")
+    place, sheet = Place(str(path)), read_sheet(read_text(path))
+    grid = find_grid(sheet, place)
+    numerals = numerals_of(((c, row.place) for row in grid.rows for c in row.cells), sheet.delimiter, reading.decimal)
+    _refuse_cut_figure(sheet, grid, numerals)
+    columns = sort_columns(grid, numerals, reading.sizes, reading.columns)
+    unit = _stated_unit(reading.unit, columns)
+    has_units = unit or all(column.unit for column in columns.kernels)
+    require({"--unit": has_units, "--gpu": stated.gpu or stated.env, **stated.of_personal_results}, place)
+    tokens(
+        [*(column.heading for column in columns.sizes), *(name for name, _ in reading.params)],
+        Origin(grid.header.place),
+    )
+    collector = Collector(stated, {_SLUG: _SOURCE})
+    converter = _Converter(collector, reading, reading.benchmark or path.stem, grid, columns, numerals)
+    for done, row in enumerate(grid.rows, 1):
+        case = " ".join(f"{column.heading}={row.cells[column.position]}" for column in columns.sizes)
+        for column in columns.kernels:
+            collector.row(
+                f"{column.name}, {case}", partial(converter.manifests, row, column, column.unit or unit or "")
+            )
+        progress("Reading rows", done, len(grid.rows))
+    for column in columns.others:
+        collector.pass_over(f"cells of the column {shown(column.heading)}, which is no kernel", len(grid.rows))
+    if not reading.benchmark:
+        collector.note(f"The benchmark is called {shown(path.stem)}, after the file. --benchmark gives another name.")
+    return collector.result()
+
+
+def _refuse_cut_figure(sheet: Sheet, grid: Grid, numerals: Numerals) -> None:
+    """Triton gives every figure the same number of decimals, so one that lost its end can be seen."""
+    *earlier, last = [cell for row in grid.rows for cell in row.cells[1:]] or [""]
+    decimals = {numerals.decimals(cell) for cell in earlier if is_numeral(cell)}
+    if (
+        sheet.unfinished
+        and len(decimals) == 1
+        and (is_numeral(last) or not last)
+        and numerals.decimals(last) < min(decimals)
+    ):
+        raise cut_off(grid.rows[-1].place, "its last figure is shorter than every other")
+
+
+def _stated_unit(written: str | None, columns: Columns) -> str | None:
+    if written is None:
+        return None
+    if not (unit := unit_of(written)):
+        raise wrong_flag("--unit", f"{shown(written)} is no unit that can be ranked.", choose_from(written, BETTER))
+    if other := next((column for column in columns.kernels if column.unit not in (None, unit)), None):
+        message = f"--unit is {written}, but the header says {shown(other.heading)}."
+        raise wrong_flag("--unit", message, "Leave --unit out, and give each column its unit: Triton (ms).")
+    return unit
+
+
+def _parameter(text: str, numerals: Numerals) -> object:
+    """In one letter case, since spreadsheets change it."""
+    number = numerals.value(text)
+    return _WORDS.get(text.casefold(), text.casefold()) if number is None else number
+
+
+class _Converter:
+    def __init__(
+        self, collector: Collector, reading: Reading, benchmark: str, grid: Grid, columns: Columns, numerals: Numerals
+    ) -> None:
+        """Raises RefusedError for a table with two different rows of the same sizes."""
+        self._collector, self._benchmark, self._sizes, self._numerals = collector, benchmark, columns.sizes, numerals
+        self._kernels, self._statistic = OwnKernels(collector), reading.statistic or "reported"
+        self._environment = Machines(collector).environment(None, Origin(Place("--gpu")))
+        self._params = [(name, _parameter(text, Numerals("."))) for name, text in reading.params]
+        self._numeric = {
+            column
+            for column in self._sizes
+            if 2 * sum(is_numeral(row.cells[column.position]) for row in grid.rows) > len(grid.rows)
+        }
+        first_rows: dict[object, Line] = {}
+        for row in grid.rows:
+            case = tuple(_parameter(row.cells[column.position], numerals) for column in self._sizes)
+            if "" not in case and (first := first_rows.setdefault(case, row)).cells != row.cells:
+                hint = (
+                    "Name every column that tells them apart with --x, or import each run of the benchmark by itself."
+                )
+                raise unclear(row.place, f"This row has the same sizes as that in line {first.place.line}.", hint)
+
+    def manifests(self, row: Line, column: Column, unit: str) -> list[Manifest]:
+        origin, cell = Origin(row.place), row.cells[column.position]
+        sizes = [(size.heading, self._size(row, size)) for size in self._sizes]
+        if (value := self._numerals.value(cell)) is None or value <= 0:
+            problem = "is empty" if not cell else f"holds {shown(cell)}, which is no figure above zero"
+            hint = "Put a plain number there, with enough decimals, or leave it to be skipped."
+            raise RefusedError(row.place.error("no-figure", f"The cell {problem}.", hint))
+        protocol = {
+            "harness": {"name": "Not stated: imported from a table"},
+            "measurement": {"timer": "unspecified", "primaryStatistic": self._statistic},
+        }
+        spec = {
+            "observedAt": self._collector.observed_at,
+            "status": "passed",
+            **as_primary(measurement(value, unit, self._statistic)),
+            "sourceNative": {"source": _SLUG, "benchmark": self._benchmark.casefold(), "metrics": {unit: value}},
+        }
+        title = f"A table of {self._statistic} figures"
+        result = Result(
+            suite=self._kernels.suite,
+            benchmark=self._benchmark.casefold(),
+            title=self._benchmark,
+            parameters=[*sizes, *self._params],
+            kernel=self._kernels.kernel(column.name.casefold(), column.name, column.heading),
+            protocol=self._collector.shared(kinds.PROTOCOL, f"table-{self._statistic}", title, protocol, origin),
+            environment=self._environment,
+            spec=spec,
+            origin=origin,
+        )
+        return manifests_of(result, self._collector)
+
+    def _size(self, row: Line, column: Column) -> object:
+        cell = row.cells[column.position]
+        if self._numerals.hides_digits(cell):
+            problem, hint = "which has lost digits", "Format the column as plain numbers, or import the original file."
+        elif not cell or (column in self._numeric and self._numerals.value(cell) is None):
+            problem, hint = "which is no size", "Write a plain number, or leave the row to be skipped, as a total is."
+        else:
+            return _parameter(cell, self._numerals)
+        raise RefusedError(row.place.error("no-size", f"{column.heading} is {shown(cell)}, {problem}.", hint))

@@ -1,0 +1,14 @@
+"""The many spellings of a dtype."""
+
+import re
+
+_WORDS = {"float": "fp32", "half": "fp16", "double": "fp64", "long": "int64"}
+_STEMS = ((r"bfloat(?=\d)", "bf"), (r"f(?:loat)?(?=\d)", "fp"), (r"i(?=\d)", "int"), (r"u(?=\d)", "uint"))
+
+
+def plain_dtype(name: str) -> str:
+    """`torch.bfloat16` is `bf16`, and `F32` is `fp32`."""
+    name = name.strip().casefold().rpartition(".")[2].replace("-", "_")
+    for stem, short in _STEMS:
+        name = re.sub(rf"\A{stem}", short, name)
+    return _WORDS.get(name, name).removesuffix("fn")
