@@ -2,12 +2,15 @@
 
 import ast
 import re
+import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 from kernelindex.client.export import COLUMNS
 from kernelindex.policy.units import BETTER
 from tests.builders import PROJECT, cli
+from tests.importers import samples
 
 SOURCE = PROJECT / "src" / "kernelindex"
 
@@ -50,6 +53,23 @@ def test_the_examples_of_using_an_index(seeded, monkeypatch, capsys):
         recipe = example("consuming.md", "bash").replace("https://example.com/kernels", (seeded.root / "site").as_uri())
         printed = subprocess.run(["bash", "-ec", recipe], capture_output=True, text=True, check=True).stdout
         assert "PCIe\ttorch.compile (inductor)\t13500000\tns\tclear" in printed
+
+
+def test_the_commands_of_the_import_pages(registry, monkeypatch):
+    monkeypatch.chdir(registry.root)
+    samples.write(Path("softmax.csv"), samples.TABLE)
+    samples.write(Path("all_benchmark_data.csv"), samples.liger(samples.liger_row()))
+    samples.write(Path("results.json"), samples.nvbench(samples.state(BlockSize=64)))
+    samples.trace_folder(Path("traces"), samples.trace())
+    samples.problems(Path("KernelBench"))
+    samples.write(Path("results/timing/my_host/baseline_time_torch.json"), {"level1": {"1_Op1.py": samples.timed(2)}})
+    samples.write(Path("runs/my_run/eval_results.json"), {"1": samples.evaluated(1)})
+    samples.write(Path("runs/my_run/generation_config.yaml"), "level: 1\nmodel_name: my-model\n")
+    lines = re.findall(r"^kernelindex (.*)", page("importing.md") + page("kernelbench.md"), re.MULTILINE)
+    typed = [line.replace("2026-09", "2025-09") for line in lines if not re.search(r"\.zst|423217d9", line)]
+    results = [cli(*shlex.split(line)) for line in typed]
+    assert [result.exit_code for result in results] == [0] * 7
+    assert re.search(r"fast_1 +1% \(1 of 100\)", results[-1].stdout)
 
 
 def test_the_export_s_columns_are_documented():

@@ -43,5 +43,7 @@ def _warnings(score: Score) -> Iterator[str]:
         )
     if score.with_caveat:
         yield f"{counted(score.with_caveat, 'run')} with a caveat: `kernelindex show` gives it."
+    if score.in_several_revisions:
+        yield f"{counted(score.in_several_revisions, 'problem')} with runs of several revisions: the latest run counts."
     if score.median and not 1 / _IMPLAUSIBLE < score.median < _IMPLAUSIBLE:
         yield f"The median speed-up is {score.median:.2g}×. Were the kernels imported with the commit that they ran on?"

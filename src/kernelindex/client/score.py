@@ -20,6 +20,9 @@ _PROBLEM = re.compile(r"kernelbench-l([0-9]{1,3})-([0-9]{1,6})-")
 _PRECISION = re.compile(r" \((fp16|bf16)\)$")
 _WITHDRAWN = {"RETRACTED", "SUPERSEDED"}
 
+_Result = tuple[str, Run]
+"""With its operation's digest."""
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -55,6 +58,8 @@ class Score(Attempt):
     without_baseline: int
     """Correct problems whose group has none. They count as not faster."""
     with_caveat: int
+    in_several_revisions: int
+    """Problems that have runs against more than one version of their module. The latest run counts."""
     statuses: Mapping[str, int]
 
 
@@ -67,9 +72,9 @@ def score(
     reader: Reader, name: str, gpu: str | None, level: int | None, thresholds: Sequence[float], problems: int | None
 ) -> Scores:
     """Raises RefusedError where the index has no such attempt."""
-    attempts: dict[Attempt, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
-    for attempt, number, run in _results(reader, level):
-        attempts[attempt][number].append(run)
+    attempts: dict[Attempt, dict[int, list[_Result]]] = defaultdict(lambda: defaultdict(list))
+    for attempt, number, result in _results(reader, level):
+        attempts[attempt][number].append(result)
     wanted = squashed(name)
     named = [one for one in attempts if wanted in map(squashed, _names(one.project))]
     if not named:
@@ -92,7 +97,7 @@ def _names(project: Named) -> tuple[str, ...]:
     return project.name, project.title, project.title.rpartition("/")[2]
 
 
-def _results(reader: Reader, level: int | None) -> Iterator[tuple[Attempt, int, Run]]:
+def _results(reader: Reader, level: int | None) -> Iterator[tuple[Attempt, int, _Result]]:
     matches = ((entry, _PROBLEM.match(entry.name)) for entry in reader.catalog.operations)
     numbers = {entry.digest: (int(m[1]), int(m[2])) for entry, m in matches if m and level in (None, int(m[1]))}
     entries = [entry for entry in reader.catalog.operations if entry.digest in numbers]
@@ -101,7 +106,7 @@ def _results(reader: Reader, level: int | None) -> Iterator[tuple[Attempt, int, 
         for group in found.groups:
             for run in (run for run in group.runs if not _WITHDRAWN.intersection(run.reasons)):
                 if attempt := _attempt(own_level, group, run):
-                    yield attempt, number, run
+                    yield attempt, number, (found.operation.digest, run)
 
 
 def _attempt(level: int, group: Group, run: Run) -> Attempt | None:
@@ -114,14 +119,17 @@ def _attempt(level: int, group: Group, run: Run) -> Attempt | None:
 
 
 def _score(
-    attempt: Attempt, by_problem: Mapping[int, list[Run]], thresholds: Sequence[float], stated: int | None
+    attempt: Attempt, by_problem: Mapping[int, list[_Result]], thresholds: Sequence[float], stated: int | None
 ) -> Score:
     problems = stated or _LEVEL_SIZES.get(attempt.level, 0)
     if problems < len(by_problem):
         message = f"Level {attempt.level} has results for {len(by_problem)} problems, more than its known size."
         raise SetupError(Place("--problems").error("bad-value", message, "Pass its size as --problems, with --level."))
     # The latest, and not the best, so that running a kernel again and again gains nothing.
-    runs = [max(again, key=lambda run: (epoch_seconds(run.observed_at), run.digest)) for again in by_problem.values()]
+    runs = [
+        max((run for _, run in again), key=lambda run: (epoch_seconds(run.observed_at), run.digest))
+        for again in by_problem.values()
+    ]
     correct = [run for run in runs if run.rank]
     speedups = [run.speedup for run in correct if run.speedup]
 
@@ -140,5 +148,6 @@ def _score(
         median=statistics.median(speedups) if speedups else None,
         without_baseline=len(correct) - len(speedups),
         with_caveat=sum(run.caveat is not None for run in runs),
+        in_several_revisions=sum(len(dict(again)) > 1 for again in by_problem.values()),
         statuses=dict(sorted(Counter(run.status for run in runs).items())),
     )

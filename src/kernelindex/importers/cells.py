@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class Sheet:
 
 def read_sheet(text: Text) -> Sheet:
     """Raises RefusedError."""
-    content = text.content
+    content = unicodedata.normalize("NFC", text.content)
     if stated := _EXCELS_LINE.match(content):
         content, delimiter = content[stated.end() :], stated[1]
     else:

@@ -91,7 +91,7 @@ class _Converter:
         values = {statistic: self._numerals.value(row[column]) for statistic, column in _QUANTILES.items()}
         known = {statistic: value for statistic, value in values.items() if value is not None}
         if known.get("median", 0) <= 0:
-            message = f"Its median is {shown(row['y_value_50'])}, as when a benchmark runs out of memory."
+            message = f"Its median is {shown(row['y_value_50'])}, which is no figure above zero."
             raise RefusedError(origin.place().error("no-figure", message, "Run its benchmark again."))
         spec = {
             "observedAt": self._collector.instant(row["timestamp"], origin),

@@ -75,7 +75,9 @@ def _check_layout(document: Document) -> None:
     if any(isinstance(get_at(bench, ("states",)), dict) for bench in benchmarks):
         message = "This is NVBench's 2021 layout, whose summaries have no tags."
         raise RefusedError(place.error("wrong-format", message, "Run the benchmarks again with a later NVBench."))
-    if (major := get_at(document.value, ("meta", "version", "json", "major"))) not in (None, _JSON_MAJOR_VERSION):
+    if (major := get_at(document.value, ("meta", "version", "json", "major"))) and str(major) != str(
+        _JSON_MAJOR_VERSION
+    ):
         message = f"This is version {shown(major)} of NVBench's JSON, and this tool reads {_JSON_MAJOR_VERSION}."
         raise SetupError(place.error("newer-format", message, "Upgrade kernelindex-registry."))
 

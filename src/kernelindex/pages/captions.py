@@ -52,8 +52,19 @@ def captions(found: OperationGroups, specs: Mapping[str, Any]) -> Captions:
         names={
             **_names(workloads, lambda workload: (frozenset(workload.axes.items()), workload.dtypes), specs),
             **_names((group.environment for group in found.groups), gpu_name, specs),
-            **_names((group.protocol for group in found.groups), lambda protocol: None, specs),
+            **_protocol_names(found.groups, specs),
         },
+    )
+
+
+def _protocol_names(groups: Sequence[Group], specs: Mapping[str, Any]) -> dict[str, str]:
+    """None is needed where each metric has just one."""
+    metrics = {group.metric for group in groups if group.metric}
+    settings = {(group.metric, group.protocol) for group in groups if group.metric}
+    return (
+        _names((g.protocol for g in groups), lambda _: None, specs)
+        if len(settings) != len(metrics) or not metrics
+        else {}
     )
 
 

@@ -99,6 +99,8 @@ def lead_sentence(group: Group) -> str:
 def correctness(run: Dossier) -> str:
     if run.status != "passed":
         return f"This run did not pass: {spaced(run.status)}."
+    if not run.correctness_checked and run.operation.family == OPAQUE_FAMILY:
+        return "The source gives a figure, and states no correctness check."
     if not run.correctness_checked:
         who = "source" if run.provenance else "submitter"
         return f"Marked passed by the {who}; the correctness policy was not published."

@@ -37,10 +37,11 @@ def sort_columns(grid: Grid, numerals: Numerals, sizes: Sequence[str], only: Seq
     of_sizes = _named(every, sizes, "--x") or every[:1]
     rest = [column for column in every if column not in of_sizes]
     kernels = _named(rest, only, "--column") or [column for column in rest if not _DERIVED.search(column.heading)]
-    if not sizes and (doubtful := [column for column in kernels if _could_be_size(column, kernels, grid, numerals)]):
-        flags = " ".join(f"--x {shown(column.heading)}" for column in (every[0], *doubtful))
-        hint = f"If it is a size, pass {flags}. If it is a kernel, pass --x {shown(every[0].heading)} alone."
-        raise unclear(grid.header.place, f"The column {shown(doubtful[0].heading)} could be a size or a kernel.", hint)
+    if not sizes:
+        _refuse_doubtful_sizes(every[0], kernels, grid, numerals)
+    for row in grid.rows[:1]:
+        if kernels and all(unit_of(row.cells[column.position]) for column in kernels):
+            raise unclear(row.place, "This row holds units.", "Delete it, and put each in the header: Triton (ms).")
     seen = set()
     for column in kernels:
         if (identity := (column.name.casefold(), column.unit)) in seen:
@@ -70,15 +71,29 @@ def _named(columns: Sequence[Column], names: Sequence[str], flag: str) -> list[C
     return [column for column in columns if any(fits(column, name) for name in wanted)]
 
 
-def _could_be_size(column: Column, kernels: Sequence[Column], grid: Grid, numerals: Numerals) -> bool:
+def _refuse_doubtful_sizes(first: Column, kernels: Sequence[Column], grid: Grid, numerals: Numerals) -> None:
     """Triton writes M, N and K side by side, and N must not be published as a kernel that takes 4096 ms."""
 
-    def is_discrete(one: Column) -> bool:
-        cells = [row.cells[one.position] for row in grid.rows]
-        values = [numerals.value(cell) for cell in cells if cell]
-        return bool(values) and not any(isinstance(value, float) for value in values)
+    def cells(column: Column) -> list[str]:
+        return [row.cells[column.position] for row in grid.rows]
 
-    if column.unit or column is kernels[-1] or not all(map(is_discrete, kernels[: kernels.index(column) + 1])):
-        return False
-    repeats_first = all(row.cells[column.position] == row.cells[0] for row in grid.rows)
-    return len(column.name) == 1 or repeats_first or any(other.unit or not is_discrete(other) for other in kernels)
+    def is_whole(column: Column) -> bool:
+        return any(cells(column)) and not any(isinstance(numerals.value(cell), float) for cell in cells(column))
+
+    def could_be_size(column: Column) -> bool:
+        leads = column is not kernels[-1] and all(map(is_whole, kernels[: kernels.index(column)]))
+        if column.unit or not is_whole(column) or len(kernels) == 1:
+            return False
+        if any(other.unit for other in kernels) or cells(column) == cells(first):
+            return True
+        return leads + (len(column.name) == 1) + (not all(map(is_whole, kernels))) > 1
+
+    if (first.unit and first.unit in {column.unit for column in kernels}) or (
+        not is_whole(first) and any(map(is_whole, kernels))
+    ):
+        message = f"The first column, {shown(first.heading)}, looks like figures rather than sizes."
+        raise unclear(grid.header.place, message, "Name the column of sizes with --x.")
+    if doubtful := list(filter(could_be_size, kernels)):
+        flags = " ".join(f"--x {shown(column.heading)}" for column in (first, *doubtful))
+        hint = f"If it is a size, pass {flags}. If it is a kernel, pass --x {shown(first.heading)} alone."
+        raise unclear(grid.header.place, f"The column {shown(doubtful[0].heading)} could be a size or a kernel.", hint)

@@ -1,5 +1,6 @@
 """One run per cell of a kernel's column."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -67,7 +68,8 @@ def import_table(path: Path, stated: Stated, reading: Reading, progress: Progres
         Origin(grid.header.place),
     )
     collector = Collector(stated, {_SLUG: _SOURCE})
-    converter = _Converter(collector, reading, reading.benchmark or path.stem, grid, columns, numerals)
+    benchmark = unicodedata.normalize("NFC", reading.benchmark or path.stem)  # macOS decomposes a file's name.
+    converter = _Converter(collector, reading, benchmark, grid, columns, numerals)
     for done, row in enumerate(grid.rows, 1):
         case = " ".join(f"{column.heading}={row.cells[column.position]}" for column in columns.sizes)
         for column in columns.kernels:
