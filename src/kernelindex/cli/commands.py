@@ -70,6 +70,30 @@ def new_command(kind: str, root: Path | None) -> None:
     click.echo(attempt(lambda _: template(kind, optional_root(root))), nl=False)
 
 
+@main.command("env")
+@click.option("--from", "saved", type=options.PATH, metavar="FILE", help="Saved output of nvidia-smi or rocm-smi.")
+@click.option("--device", metavar="N", help="Which GPU, where they differ. N:M is a MIG slice.")
+@click.option("--gpu", metavar="NAME", help="Its model, where the inventory does not name it.")
+@click.option("--cpu", is_flag=True, help="Describe the CPU, although there is a GPU.")
+@options.root
+@options.formats()
+def env_command(
+    saved: Path | None, device: str | None, gpu: str | None, cpu: bool, root: Path | None, output_format: str
+) -> None:
+    """Print this machine as an ExecutionEnvironment: one GPU, or else the CPU."""
+    from kernelindex.cli.findings import show_findings
+    from kernelindex.manifest.writer import manifest_yaml
+    from kernelindex.model.inert import inert_json
+    from kernelindex.record.machine.environment import describe, describe_cpu
+
+    if cpu and (saved or device or gpu):
+        raise click.UsageError("--cpu goes with no other option.")
+    found = attempt(lambda _: describe_cpu() if cpu else describe(saved, device, gpu), output_format, reads_only=True)
+    show_findings(found.findings, err=True)
+    as_json = output_format == "json"
+    click.echo(inert_json(found.manifest.document, indent=2) if as_json else manifest_yaml(found.manifest), nl=as_json)
+
+
 @main.command("digest")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @options.root

@@ -22,6 +22,12 @@ from kernelindex.model.index import Source
 _ZONE = re.compile(r"(?i)[T ].*(z|utc|[+-]\d\d(:?\d\d)?)\s*$")
 
 
+def build_variants(command: str | None) -> list[dict[str, Any]] | None:
+    """Those of an implementation that one command installs."""
+    install = {"kind": "pip" if re.search(r"\bpip3? install\b", command or "") else "source", "command": command}
+    return [{"name": "default", "install": install}] if command else None
+
+
 class Collector:
     def __init__(self, stated: Stated, sources: Mapping[str, Source]) -> None:
         self.stated, self._sources = stated, sources
@@ -95,12 +101,8 @@ class Collector:
 
     def kernel_terms(self, licence: str | None = None) -> dict[str, Any]:
         """The part of an implementation that --license and --install give."""
-        command = self.stated.install
-        install = {"kind": "pip" if re.search(r"\bpip3? install\b", command or "") else "source", "command": command}
-        return {
-            **({"buildVariants": [{"name": "default", "install": install}]} if command else {}),
-            "licensing": without_none({"declared": self.stated.licence or licence}),
-        }
+        licensing = without_none({"declared": self.stated.licence or licence})
+        return without_none({"buildVariants": build_variants(self.stated.install), "licensing": licensing})
 
     def source(self, data: bytes, file_name: str) -> dict[str, Any]:
         digest = self.cite(data, self.stated.with_source)

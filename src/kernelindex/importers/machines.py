@@ -1,6 +1,7 @@
 """The environment of a row: the GPU that it names, or else the one that the user does."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from kernelindex.importers.collector import Collector
@@ -14,6 +15,16 @@ from kernelindex.manifest.manifests import Manifest, read_manifest
 from kernelindex.model.findings import RefusedError, SetupError
 
 
+def read_environment(path: Path, flag: str) -> Manifest:
+    """Raises RefusedError."""
+    file = InputFile.read(path)
+    if (manifest := read_manifest(file.data, file.path)).kind != ENVIRONMENT:
+        raise wrong_flag(
+            flag, f"{path} holds a {manifest.kind}, not an {ENVIRONMENT}.", "`kernelindex env` prints one."
+        )
+    return manifest
+
+
 class Machines:
     def __init__(self, collector: Collector, of_kernelbench: bool = False) -> None:
         """Raises RefusedError for an --env that cannot be used."""
@@ -21,13 +32,7 @@ class Machines:
         # KernelBench's hosts state nothing but a GPU, and their titles say whose they are. The empty mapping keeps
         # another machine with that GPU from having their digest, and so their title.
         self._rest: dict[str, Any] = {} if of_kernelbench else {"settings": {}}
-        self._described = None
-        if stated.env:
-            file = InputFile.read(stated.env)
-            self._described = read_manifest(file.data, file.path)
-            if self._described.kind != ENVIRONMENT:
-                message = f"{stated.env} holds a {self._described.kind}, not an {ENVIRONMENT}."
-                raise wrong_flag("--env", message, "`kernelindex new environment` prints a template.")
+        self._described = read_environment(stated.env, "--env") if stated.env else None
         if stated.env and stated.gpu:
             raise wrong_flag("--gpu", "--env names the GPU already.", "Give --gpu or --env, not both.")
         if stated.gpu and names_no_gpu(stated.gpu):

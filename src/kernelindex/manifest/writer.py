@@ -26,11 +26,16 @@ def manifest_yaml(manifest: Manifest) -> bytes:
 
 def to_yaml(value: Any, schema: str) -> bytes:
     """A valid document as UTF-8, in the field order of its schema."""
+    return as_yaml(in_field_order(value, schema))
+
+
+def as_yaml(value: Any) -> bytes:
+    """In the order that it has."""
     stream = io.StringIO()
     emitter = CEmitter(stream, allow_unicode=True, width=_NEVER_FOLD)
     emitter.emit(events.StreamStartEvent())
     emitter.emit(events.DocumentStartEvent(explicit=False))
-    for event in _events(in_field_order(value, schema)):
+    for event in _events(value):
         emitter.emit(event)
     emitter.emit(events.DocumentEndEvent(explicit=False))
     emitter.emit(events.StreamEndEvent())

@@ -54,7 +54,7 @@ class RefusedError(Exception):
         self.findings = findings
 
     def __str__(self) -> str:
-        return "\n".join(f"{f.path}:{f.line}:{f.column}: {f.message}" for f in self.findings)
+        return "\n".join(f"{f.path}:{f.line}:{f.column}: {f.message} {f.hint}" for f in self.findings)
 
 
 class SetupError(RefusedError):
