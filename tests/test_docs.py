@@ -72,6 +72,10 @@ def test_the_commands_of_the_import_pages(registry, monkeypatch):
     assert re.search(r"fast_1 +1% \(1 of 100\)", results[-1].stdout)
 
 
+def test_the_readme_shows_the_example_that_the_tests_run():
+    assert example("../README.md", "python") == (PROJECT / "examples" / "softmax_numpy.py").read_text(encoding="utf-8")
+
+
 def test_the_export_s_columns_are_documented():
     rows = re.findall(r"^\| [A-Z][a-z ]+ \| (`.*) \|$", page("consuming.md").partition("## Export")[2], re.MULTILINE)
     assert sorted(re.findall(r"`([a-z_]+)`", " ".join(rows))) == sorted(COLUMNS)
