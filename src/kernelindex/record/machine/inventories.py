@@ -159,7 +159,9 @@ def _csv_cards(text: Text) -> Iterator[Card]:
             ecc=_switch(row.get("ecc.mode.current")),
             uuid=_stated(row.get("uuid")),
         )
-        if "mig.mode.current" not in row and re.search(r"\b(A30|A[18]00|H20|H[18]00|G?[BH][23]00|PRO)\b", card.name or ""):
+        if "mig.mode.current" not in row and re.search(
+            r"\b(A30|A[18]00|H20|H[18]00|G?[BH][23]00|PRO)\b", card.name or ""
+        ):
             message = "This card can be split by MIG, and the query does not say whether it is."
             raise RefusedError(line.place.error("missing-field", message, f"Query mig.mode.current too. Or: {_HOW}"))
         yield _as_its_mode_says(card, row.get("mig.mode.current"))
