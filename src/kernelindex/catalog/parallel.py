@@ -1,5 +1,6 @@
 """Runs one function over many jobs, in worker processes."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -17,6 +18,7 @@ _Result = TypeVar("_Result")
 
 # Below this, starting a process costs more than it saves.
 _FILES_PER_WORKER = 250
+_ALLOCATIONS_PER_COLLECTION = 100_000
 
 _work: Callable[[Any], Any]
 
@@ -50,6 +52,8 @@ def results_of(work: Callable[[_Job], _Result], jobs: Sequence[_Job], workers: i
 def _start_worker(work: Callable[[Any], Any]) -> None:
     global _work
     _work = work
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # Manifests hold no cycles, so looking for them often is wasted.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process; the parent tidies up.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()

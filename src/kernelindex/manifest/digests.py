@@ -1,17 +1,26 @@
 """SHA-256 digests of bytes and of JSON values."""
 
 import hashlib
+import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import rfc8785
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+_SORTED_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")).encode
+_OTHERWISE_SPELT = re.compile(r"[:,\[]-?(?:[0-9]{16}|[0-9]+\.0(?![0-9])|[0-9.]+e[-+])")
 _PASTED = re.compile(r"(?i)(?:sha256:)?([0-9a-f]{8,64})|.*/([0-9a-f]{64})\b.*|.*-([0-9a-f]{12})\.(?:ya?ml|json)")
 
 
 def canonical_json(value: Any) -> bytes:
     """The RFC 8785 form of a JSON value."""
+    with suppress(ValueError):
+        # Many times quicker, and the same but for the order of some keys and the spelling of some numbers.
+        text = _SORTED_JSON(value)
+        if text.isascii() and not _OTHERWISE_SPELT.search(f"[{text}"):
+            return text.encode()
     return rfc8785.dumps(value)
 
 

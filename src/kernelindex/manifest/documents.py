@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from kernelindex.manifest.builder import Builder, Marks
 from kernelindex.manifest.json_reader import feed_json, load_json
 from kernelindex.manifest.limits import STORED, Limits
+from kernelindex.manifest.stored_yaml import read_plain_yaml
 from kernelindex.manifest.text import Text, decode, pasting_fault
 from kernelindex.manifest.yaml_reader import read_yaml
 from kernelindex.model.findings import Finding, Place, Pointer, RefusedError, SetupError, Violation
@@ -107,6 +108,8 @@ def parse(text: Text, limits: Limits, json_only: bool = False) -> Parsed:
         except json.JSONDecodeError as error:
             if json_only:
                 raise RefusedError(_json_syntax_finding(text, error)) from None
+    elif plain := read_plain_yaml(text.content):
+        values = [plain]
     findings: tuple[Finding, ...] = ()
     if values is None:
         builder = reader(text, lambda: Builder(text, limits))

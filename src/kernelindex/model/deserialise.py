@@ -4,7 +4,7 @@ import dataclasses
 import re
 import sys
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -30,6 +30,10 @@ class ShapeError(Exception):
         self.problem = problem
         self.pointer: tuple[str | int, ...] = ()
 
+    def below(self, key: str | int) -> "ShapeError":
+        self.pointer = (key, *self.pointer)
+        return self
+
 
 def from_json(cls: type[_T], value: object) -> _T:
     """Raises ShapeError."""
@@ -53,8 +57,9 @@ def _reader(hint: Any) -> _Reader:
         return lambda value: {key: _at(key, read, item) for key, item in _checked(dict, value).items()}
     if origin is tuple:
         return _tuple_reader(_reader(arguments[0]), None if arguments[-1] is ... else len(arguments))
-    # A later version may know more words than a Literal lists.
-    return lambda value: _checked(str if origin is Literal else hint, value)
+    if hint is str or origin is Literal:  # A later version may know more words than a Literal lists.
+        return lambda value: value if type(value) is str and value.isascii() else _checked(str, value)
+    return partial(_checked, hint)
 
 
 def _dataclass_reader(cls: Any) -> _Reader:
@@ -66,7 +71,10 @@ def _dataclass_reader(cls: Any) -> _Reader:
         found = {}
         for field, key, read_field in fields:
             if key in value:
-                found[field.name] = _at(key, read_field, value[key])
+                try:
+                    found[field.name] = read_field(value[key])
+                except ShapeError as error:
+                    raise error.below(key) from None
             elif field.default is dataclasses.MISSING:  # One with a default may be newer than the index.
                 raise ShapeError(f"has no `{key}`")
         return cls(**found)
@@ -100,5 +108,4 @@ def _at(key: str | int, read: _Reader, value: Any) -> Any:
     try:
         return read(value)
     except ShapeError as error:
-        error.pointer = (key, *error.pointer)
-        raise
+        raise error.below(key) from None

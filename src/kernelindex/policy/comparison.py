@@ -1,6 +1,7 @@
 """What a run measured, and the key that decides what it may be compared with."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 from kernelindex.manifest.digests import digest_of_value
 from kernelindex.manifest.manifests import Manifest
@@ -51,7 +52,12 @@ def comparison_key(run: Manifest, workload: Manifest, primary: Primary | None) -
             "workload": run.spec["workloadDigest"],
             "protocol": run.spec["protocolDigest"],
             "environment": run.spec["environmentDigest"],
-            "correctness": digest_of_value({"correctness": workload.spec["correctness"]}),
+            "correctness": _correctness_digest(tuple(workload.spec["correctness"].items())),
             "metric": metric_in_key(primary.metric) if primary else "none",
         }
     )
+
+
+@lru_cache(maxsize=256)
+def _correctness_digest(fields: tuple[tuple[str, object], ...]) -> str:
+    return digest_of_value({"correctness": dict(fields)})
