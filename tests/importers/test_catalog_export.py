@@ -1,12 +1,18 @@
 import json
+import random
+import shutil
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from kernelindex.importers.catalog_export import lines
+from kernelindex.importers.catalog_export import lines, parts
+from kernelindex.importers.catalog_export.importer import import_export
 from kernelindex.importers.catalog_export.lines import zstd
+from kernelindex.workflows.import_results import import_parts
 from tests.builders import (
+    Registry,
     cli,
     digest,
     environment,
@@ -110,6 +116,47 @@ def test_bad_rows_are_skipped_by_name_and_so_is_what_cites_them(registry):
         "../up": "bad-value",
     }
     assert registry.build()["counts"]["runs"] == 1
+
+
+def rows_of_operation(name):
+    of = operation(name)
+    case, kernel = workload(of=of), implementation(of=of)
+    return [
+        ("operations", {"semanticDigest": digest(of), "manifest": of}),
+        ("workloads", {"workloadDigest": digest(case), "manifest": case}),
+        ("implementations", {"projectId": "p", "implementationDigest": digest(kernel), "manifest": kernel}),
+        run_row(f"{name}1", run(f"{name}-old", 900, kernel, case)),
+        run_row(f"{name}2", run(f"{name}-new", 800, kernel, case), supersedesId=f"{name}1"),
+        run_row(f"{name}3", run(f"{name}-tampered", 700, kernel, case), runDigest=digest(run(name, ord(name)))),
+    ]
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_export_in_parts_gives_what_it_gives_whole(registry, monkeypatch, tmp_path, workers):
+    rows = [*ROWS, *(row for name in "abcde" for row in rows_of_operation(name)), ("serving_runs", {})]
+    random.Random(1).shuffle(rows)
+    whole = Registry(shutil.copytree(registry.root, tmp_path / "whole"))
+    expected, before = imported(whole, export(rows)), snapshot(registry.root)
+    monkeypatch.setattr(parts, "_ROWS_IN_A_PART", 4)
+    assert len(parts.export_parts(Path("export"))) > 5
+
+    assert imported(registry, export(rows), "--strict", "--workers", workers).exit_code == 1
+    assert snapshot(registry.root) == before
+    found = imported(registry, export(rows), "--workers", workers)
+    assert snapshot(registry.root) == snapshot(whole.root)
+    assert found["rows"] == expected["rows"] == {**found["rows"], "total": 38, "added": 31, "skipped": 6}
+    for part in ("findings", "added", "runs", "skipped"):
+        assert sorted(map(repr, found[part])) == sorted(map(repr, expected[part]))
+
+
+def test_two_parts_never_write_one_path(registry):
+    # Both digests start with the same 12 hex digits.
+    files = [Path(f"{mean}.jsonl") for mean in (1226117, 2488556)]
+    for file in files:
+        file.write_bytes(export([*ROWS[:5], run_row("r", run("twin", int(file.stem)))]))
+    before = snapshot(registry.root)
+    result = import_parts([partial(import_export, file) for file in files], Path(), registry.root, workers=1)
+    assert ([finding.code for finding in result.findings], snapshot(registry.root)) == (["same-path"], before)
 
 
 def test_another_comparison_key_is_a_warning(registry):

@@ -1,7 +1,7 @@
 """`import`, with one command per source. Each imports its importer when it runs."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kernelindex.importers.result import Imported
     from kernelindex.workflows.import_results import ImportReport
 
-_Importer = Callable[[Progress], "Imported"]
+_Importer = Callable[[Progress], "Imported | Sequence[Callable[[], Imported]]"]
 
 _FLAGS = {
     "gpu": click.option("--gpu", metavar="NAME", help="The GPU, as nvidia-smi names it, where the input names none."),
@@ -64,14 +64,15 @@ def _source(name: str, metavar: str, *flags: str) -> Callable[[Callable[..., _Im
             path: Path, strict: bool, dry_run: bool, root: Path | None, output_format: str, **given: Any
         ) -> None:
             from kernelindex.store.tree import find_root
-            from kernelindex.workflows.import_results import import_results
+            from kernelindex.workflows.import_results import import_parts
 
-            stated = Stated(**{flag: given.pop(flag) for flag in flags})
+            stated, workers = Stated(**{flag: given.pop(flag) for flag in flags}), given.pop("workers", None)
 
             def work(progress: Progress) -> "ImportReport":
                 found_root = find_root(root)  # Before the long part, so that a mistyped --root fails at once.
-                imported = function(path, stated, found_root, **given)(progress)
-                return import_results(imported, path, found_root, strict, dry_run, progress)
+                read = function(path, stated, found_root, **given)(progress)
+                parts = read if isinstance(read, Sequence) else [lambda: read]
+                return import_parts(parts, path, found_root, strict, dry_run, progress, workers)
 
             report(work, reports.show_import, output_format)
 
@@ -87,11 +88,12 @@ def _source(name: str, metavar: str, *flags: str) -> Callable[[Callable[..., _Im
 
 
 @_source("kernelindex", "EXPORT")
+@options.workers
 def import_kernelindex_command(path: Path, stated: Stated, root: Path) -> _Importer:
     """A catalog export, as .jsonl or .jsonl.zst."""
-    from kernelindex.importers.catalog_export.importer import import_export
+    from kernelindex.importers.catalog_export.parts import export_parts
 
-    return functools.partial(import_export, path)
+    return functools.partial(export_parts, path)
 
 
 @_source("kernelbench", "CHECKOUT", *_ALWAYS, "observed_at", "project", "revision", "with_source", "with_logs")

@@ -5,8 +5,9 @@ each after what it cites. A failure moves them back. A process that is killed le
 of its files, which the next writer moves in.
 """
 
+import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from kernelindex.model.findings import Finding, Place
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.store import layout
 from kernelindex.store.locks import locked
-from kernelindex.store.tree import FolderTree
+from kernelindex.store.tree import FolderTree, write_file
 
 STAGING = ".kernelindex-staging"
 PENDING = ".kernelindex-pending"
@@ -47,22 +48,36 @@ def unfinished_write(root: Path) -> list[Finding]:
 
 def write_files(root: Path, files: Mapping[str, bytes], progress: Progress = no_progress) -> None:
     """Add files that do not exist yet, given in the order in which they may appear. Call it inside `writing`."""
-    if not files:
-        return
+    if files:
+        with staging(root) as commit:
+            for done, (path, data) in enumerate(files.items(), 1):
+                stage(root, path, data)
+                progress("Writing files", done, len(files))
+            commit(list(files))
+
+
+@contextmanager
+def staging(root: Path) -> Iterator[Callable[[list[str]], None]]:
+    """Any process may `stage` files inside it. It gives what adds them, in the order given; without that, none is."""
     moved: list[str] = []
-    try:
-        _write(root / STAGING / ".gitignore", b"*\n")
-        _write(root / STAGING / "order", "\n".join(files).encode())
-        for done, (path, data) in enumerate(files.items(), 1):
-            _write(root / STAGING / path, data)
-            progress("Writing files", done, len(files))
+
+    def commit(paths: list[str]) -> None:
+        write_file(root / STAGING, "order", "\n".join(paths).encode())
         (root / STAGING).rename(root / PENDING)
-        _move_in(root, list(files), moved)
+        _move_in(root, paths, moved)
+
+    try:
+        write_file(root / STAGING, ".gitignore", b"*\n")
+        yield commit
     except BaseException:
         _move_back(root, moved)  # If this fails too, the rest stays pending, as after a kill.
         _discard(root)
         raise
     _discard(root)
+
+
+def stage(root: Path, path: str, data: bytes) -> None:
+    write_file(root, f"{STAGING}/{path}", data)
 
 
 def delete_files(root: Path, paths: Sequence[str]) -> None:
@@ -80,11 +95,14 @@ def _pending_paths(root: Path) -> list[str]:
 
 
 def _move_in(root: Path, paths: list[str], moved: list[str]) -> None:
+    made = set()
     for path in paths:
-        if not (root / path).exists():
+        if not os.path.lexists(f"{root}/{path}"):
             moved.append(path)
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / PENDING / path).rename(root / path)
+            if (folder := path.rpartition("/")[0]) not in made:
+                (root / folder).mkdir(parents=True, exist_ok=True)
+                made.add(folder)
+            os.rename(f"{root}/{PENDING}/{path}", f"{root}/{path}")  # noqa: PTH104 - two Paths cost more than the move.
 
 
 def _move_back(root: Path, moved: list[str]) -> None:
@@ -105,8 +123,3 @@ def _discard(root: Path) -> None:
     with suppress(FileNotFoundError):
         (root / PENDING).rename(root / STAGING)
     shutil.rmtree(root / STAGING, ignore_errors=True)
-
-
-def _write(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(data)

@@ -1,6 +1,8 @@
 """Reading the files of one tree."""
 
+import io
 import os
+import stat
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,11 +55,15 @@ class FolderTree:
         return [f"{folder}/{entry.name}" for entry in self._entries(folder) if entry.is_dir(follow_symlinks=False)]
 
     def read(self, path: str, limit: int) -> bytes | None:
-        location = self.root / path
-        if not location.is_file():
+        location = f"{self.root}/{path}"  # A Path for each file would cost more than reading it.
+        try:
+            about = os.stat(location)  # noqa: PTH116
+        except (FileNotFoundError, NotADirectoryError):
             return None
-        with location.open("rb") as file:
-            return file.read(min(limit, os.fstat(file.fileno()).st_size) + 1)
+        if not stat.S_ISREG(about.st_mode):
+            return None
+        with io.FileIO(location) as file:
+            return file.read(min(limit, about.st_size) + 1)
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
@@ -77,6 +83,16 @@ class EmptyTree:
 
     def read(self, path: str, limit: int) -> bytes | None:
         return None
+
+
+def write_file(folder: Path, path: str, data: bytes) -> None:
+    """Its folders are made where need be."""
+    try:
+        with open(f"{folder}/{path}", "wb") as file:  # noqa: PTH123 - a Path for each file costs more than writing it.
+            file.write(data)
+    except FileNotFoundError:
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(data)
 
 
 def nearest_root(start: Path) -> Path | None:

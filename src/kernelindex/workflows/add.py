@@ -77,19 +77,26 @@ def access(root: Path, dry_run: bool) -> AbstractContextManager[None]:
 def carry_out(
     root: Path, registry: Registry, submission: Submission, plan: Plan, dry_run: bool, progress: Progress
 ) -> AddReport:
+    report, files = files_of_plan(registry, submission, plan, dry_run)
+    if not dry_run:
+        transaction.write_files(root, {file.path: data for file, data in files.items()}, progress)
+    return report
+
+
+def files_of_plan(
+    registry: Registry, submission: Submission, plan: Plan, dry_run: bool
+) -> tuple[AddReport, dict[StoredFile, bytes]]:
+    """Each after what it cites; none where there is an error."""
     findings = [*submission.findings, *plan.registry_errors, *(fault.finding() for fault in plan.faults)]
     if has_errors(findings):
-        return AddReport(in_order(findings), dry_run)
+        return AddReport(in_order(findings), dry_run), {}
     files = dict(_other_files(registry, submission, plan))
     for touched in plan.touched:
         files.update(_manifest_files(touched, findings))
     if has_errors(findings):
-        return AddReport(in_order(findings), dry_run)
+        return AddReport(in_order(findings), dry_run), {}
     present = tuple(StoredFile(old.kind, old.name, old.digest, old.origin.path) for old in plan.present)
-    report = AddReport(in_order(findings), dry_run, tuple(files), present, _placements(registry, submission, plan))
-    if not dry_run:
-        transaction.write_files(root, {file.path: data for file, data in files.items()}, progress)
-    return report
+    return AddReport(in_order(findings), dry_run, tuple(files), present, _placements(registry, submission, plan)), files
 
 
 def _other_files(registry: Registry, submission: Submission, plan: Plan) -> Iterator[tuple[StoredFile, bytes]]:

@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kernelindex.importers.catalog_export.lines import export_lines
 from kernelindex.importers.formats import refuse_others
@@ -29,17 +29,46 @@ _LABEL_LENGTH = 200
 _REASON_LENGTH = 2000
 
 
+class ExportLine(NamedTuple):
+    path: str
+    number: int
+    content: bytes
+    is_first: bool
+    is_unended: bool
+
+
 def import_export(path: Path, progress: Progress = no_progress) -> Imported:
-    """Raises RefusedError for a file that is cut off, too large, or no export."""
+    """Whole, where `parts.export_parts` splits it. Raises RefusedError."""
+    return read_export(lines_of_export(path, progress), (), progress)
+
+
+def lines_of_export(path: Path, progress: Progress) -> Iterator[ExportLine]:
+    """Raises RefusedError for a file that is too large, or of another format."""
     refuse_others(path, "kernelindex", "json", "manifests", "binary")
+    for position, (text, is_unended) in enumerate(export_lines(path, progress)):
+        yield ExportLine(text.path, text.first_line, text.content.encode(), position == 0, is_unended)
+
+
+def read_export(
+    lines: Iterable[ExportLine], shared: Iterable[ExportLine], progress: Progress = no_progress
+) -> Imported:
+    """The `shared` rows are read for the others to cite, and are not counted. Raises RefusedError."""
     export = _Export()
+    export.read(_tables(shared, export), no_progress)
+    export.result.rows.clear()
+    export.read(_tables(lines, export), progress)
+    return export.result
+
+
+def _tables(lines: Iterable[ExportLine], export: "_Export") -> dict[str, list[Document]]:
     tables: dict[str, list[Document]] = defaultdict(list)
-    for number, (line, is_unended) in enumerate(export_lines(path, progress)):
+    for path, number, content, is_first, is_unended in lines:
+        line = Text(path, content.decode(), number)
         try:
             table, row = _table_and_row(line)
         except RefusedError as refusal:
             fault = refusal.findings[0]
-            if number == 0 and fault.code in ("syntax", "wrong-format"):
+            if is_first and fault.code in ("syntax", "wrong-format"):
                 raise RefusedError(_not_an_export(line)) from None
             if is_unended and fault.code == "syntax":
                 place = line.place_at(len(line.content))
@@ -52,8 +81,7 @@ def import_export(path: Path, progress: Progress = no_progress) -> Imported:
             tables[table].append(row)
         else:
             export.result.rows.append(Row(f"line {line.first_line}", _unsupported(table, line.place(0, 0))))
-    export.read(tables, progress)
-    return export.result
+    return tables
 
 
 def _table_and_row(line: Text) -> tuple[str, Document]:
