@@ -14,6 +14,7 @@ from kernelindex.model.index import Header
 _TEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "µ": r"$\mu$"}
 # BibTeX counts braces even after a backslash.
 _TEX |= {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", **{char: f"\\{char}" for char in "&%$#_"}}
+_SPECIAL = re.compile("|".join(map(re.escape, _TEX)))
 
 
 @dataclass(frozen=True)
@@ -55,4 +56,5 @@ def authors_of(run: Dossier) -> list[str]:
 
 
 def _tex(text: str) -> str:
-    return "".join(_TEX.get(char, char if char.isprintable() else " ") for char in text)
+    printable = text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+    return _SPECIAL.sub(lambda found: _TEX[found[0]], printable)

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 # What XML cannot hold, and the controls that reverse the text after them, figures included.
 _UNSHOWABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -25,7 +25,7 @@ def is_web_address(text: object) -> bool:
 
 def breakable(name: str) -> Markup:
     """A long name such as gemm_n4096_k4096 wraps between its parts, and never inside a number."""
-    return Markup("_<wbr>").join(showable(name).split("_"))
+    return Markup(str(escape(showable(name))).replace("_", "_<wbr>"))
 
 
 def json_listing(value: object) -> Markup:

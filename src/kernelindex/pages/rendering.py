@@ -3,11 +3,14 @@
 import base64
 import hashlib
 import re
-from functools import cache
+import sys
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
+from markupsafe import Markup
 
 from kernelindex.manifest.differences import described
 from kernelindex.manifest.digests import short
@@ -42,6 +45,18 @@ def policy_hash(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
+def fact_list(rows: Sequence[tuple[str, str]], most: int = sys.maxsize, characters: int = sys.maxsize) -> Markup:
+    listed = "".join([_fact(name, text, characters) for name, text in rows[:most]])
+    more = f'<p class="quiet">… and {len(rows) - most} more.</p>' if len(rows) > most else ""
+    return Markup(f"<dl>\n{listed}</dl>{more}")
+
+
+@lru_cache(maxsize=2048)
+def _fact(name: str, text: str, characters: int) -> str:
+    """Most recur from page to page."""
+    return str(vars(_environment().get_template("parts.html").module)["fact"](name, text, characters))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -53,7 +68,7 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.filters.update({function.__name__: function for function in _FILTERS})
+    environment.filters.update({function.__name__: function for function in (*_FILTERS, fact_list)})
     environment.tests["web_address"] = escaping.is_web_address
     environment.globals.update(words=words, NANOSECONDS=wording.NANOSECONDS)
     return environment

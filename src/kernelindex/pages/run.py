@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from markupsafe import Markup, escape
@@ -16,7 +16,7 @@ from kernelindex.pages.addresses import absolute, issue_form
 from kernelindex.pages.escaping import json_listing, showable
 from kernelindex.pages.rankings import Ranking
 from kernelindex.pages.rendering import render
-from kernelindex.pages.run_facts import run_facts
+from kernelindex.pages.run_facts import Facts, run_facts
 
 MAX_PAGE_BYTES = 20_000
 _MAX_RIVALS = 6
@@ -41,7 +41,27 @@ _EVER_SMALLER = (
 )
 
 
-def run_pages(run: Dossier, ranking: Ranking, site: Header) -> Iterator[tuple[str, bytes]]:
+@dataclass(frozen=True)
+class Shared:
+    """What the runs of an operation have in common, worked out once. By digest."""
+
+    facts: dict[str, Facts] = field(default_factory=dict)
+    listings: dict[str, str] = field(default_factory=dict)
+
+    def bundle(self, run: Dossier) -> Markup:
+        members = [_member(run, "run")]
+        for role, part in (("protocol", run.protocol), ("environment", run.environment)):
+            if part.digest not in self.listings:
+                self.listings[part.digest] = _member(run, role)
+            members.append(self.listings[part.digest])
+        return Markup("{\n" + ",\n".join(members) + "\n}")
+
+
+def _member(run: Dossier, role: str) -> str:
+    return str(json_listing({role: run.manifests[role]})).removeprefix("{\n").removesuffix("\n}")
+
+
+def run_pages(run: Dossier, ranking: Ranking, site: Header, shared: Shared) -> Iterator[tuple[str, bytes]]:
     path, whole_path = paths.run_page(run.digest), paths.unabridged_run_page(run.digest)
     cited = citation(run, site, _UNSET_DATE, absolute(path, site))
     form = partial(issue_form, run.links.repository, run=run.digest)
@@ -55,9 +75,9 @@ def run_pages(run: Dossier, ranking: Ranking, site: Header) -> Iterator[tuple[st
         group=ranking.group,
         rivals=ranking.around(run.digest, _MAX_RIVALS),
         rival_count=len(ranking.rows),
-        facts=run_facts(run),
+        facts=run_facts(run, shared.facts),
         attestations=sorted(run.attestations, key=lambda said: said.effect == "none"),
-        manifest=json_listing({role: run.manifests[role] for role in ("run", "protocol", "environment")}),
+        manifest=shared.bundle(run),
         citations=[_with_blanks(text, None if site.base_url else path) for text in (cited.text, cited.bibtex)],
         reproduction_form=form("reproduction", f"Reproduction: {short_key(run.digest)}"),
         report_form=form("report-run", f"Run: {short_key(run.digest)}"),

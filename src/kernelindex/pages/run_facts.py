@@ -1,6 +1,6 @@
 """The rows under each heading of a run's page. What a manifest states is listed, whether or not it is named here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ from kernelindex.manifest.hints import field_name
 from kernelindex.manifest.pointers import get_at
 from kernelindex.model.dossier import Dossier
 from kernelindex.model.figures import all_sizes, figure
-from kernelindex.model.index import Metric
+from kernelindex.model.index import Metric, Named
 from kernelindex.model.wording import NANOSECONDS, deployability
 from kernelindex.pages import words
 from kernelindex.policy.opaque import benchmark_in
@@ -37,20 +37,28 @@ class RunFacts:
     implementation: Facts
 
 
-def run_facts(run: Dossier) -> RunFacts:
-    protocol = dict(_listed(_spec(run, "protocol")))
+def run_facts(run: Dossier, known: dict[str, Facts]) -> RunFacts:
+    """`known` keeps those of the manifests that runs share, by digest."""
+
+    def shared(part: Named, work: Callable[[Dossier], Iterable[tuple[str, str]]]) -> Facts:
+        if part.digest not in known:
+            known[part.digest] = list(work(run))
+        return known[part.digest]
+
     return RunFacts(
         identity=[(name, text) for name, text in _identity(run) if text],
         correctness=_listed(_spec(run, "run").get("correctness")),
-        workload=list(_workload(run)),
+        workload=shared(run.workload, _workload),
         measurements=list(_measurements(run)),
-        protocol=[
-            *((name, protocol.pop(name)) for name in _FIRST_OF_A_PROTOCOL if name in protocol),
-            *protocol.items(),
-        ],
-        environment=_environment(run),
-        implementation=list(_implementation(run)),
+        protocol=shared(run.protocol, _protocol),
+        environment=shared(run.environment, _environment),
+        implementation=shared(run.implementation, _implementation),
     )
+
+
+def _protocol(run: Dossier) -> Facts:
+    stated = dict(_listed(_spec(run, "protocol")))
+    return [*((name, stated.pop(name)) for name in _FIRST_OF_A_PROTOCOL if name in stated), *stated.items()]
 
 
 def _spec(run: Dossier, role: str) -> Mapping[str, Any]:

@@ -19,9 +19,9 @@ from kernelindex.pages.badges import badges
 from kernelindex.pages.operation import operation_page
 from kernelindex.pages.overview import Overview, coverage, overview, search_files
 from kernelindex.pages.rankings import rankings
-from kernelindex.pages.records import RecordSet, latest, records_of
+from kernelindex.pages.records import MAX_RECORDS, RecordSet, latest, records_of
 from kernelindex.pages.rendering import assets, policy_hash, render
-from kernelindex.pages.run import run_pages
+from kernelindex.pages.run import Shared, run_pages
 from kernelindex.publish.output import Output
 
 _T = TypeVar("_T")
@@ -46,13 +46,16 @@ def draw_site(folder: Path, workers: int | None = None, progress: Progress = no_
     catalog, output = _read(Catalog, folder / paths.CATALOG), Output(folder)
     site = replace(catalog, operations=())  # Each worker is sent this.
     largest_first = sorted(catalog.operations, key=lambda entry: -entry.run_count)
-    overviews, records, newest_of_each, done = [], [], [], 0
+    overviews, newest_of_each, done = [], [], 0
+    records: list[RecordSet] = []
     draw = partial(_draw_operation, site, folder)
     with results_of(draw, largest_first, workers or workers_for(site.counts.runs)) as results:
         for drawn in results:
             output.checksums.update(drawn.checksums)
             overviews.append(drawn.overview)
             records += drawn.records
+            if len(records) > 10 * MAX_RECORDS:  # Memory would grow with the registry.
+                records = latest(records)
             newest_of_each += drawn.records[:1]
             done += drawn.overview.entry.run_count
             progress("Drawing pages", done, site.counts.runs)
@@ -72,11 +75,12 @@ def _draw_operation(site: Header, folder: Path, entry: CatalogEntry) -> _Drawn:
     ranked, earned = rankings(found.groups), badges(found.groups)
     records = list(records_of(ranking.group for ranking in ranked))
     specs: dict[str, object] = {}
+    shared = Shared()
     for ranking in ranked:
         for row in ranking.rows:
             run = _read(Dossier, folder / paths.dossier_path(row.run.digest))
             specs |= {getattr(run, part).digest: run.manifests[part]["spec"] for part in _SETTING}
-            for path, page in run_pages(run, ranking, site):
+            for path, page in run_pages(run, ranking, site, shared):
                 output.write(path, page)
     for badge in earned:
         output.write(paths.badge_path(badge.implementation.digest), render("badge.svg", site, badge=badge))

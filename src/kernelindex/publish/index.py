@@ -45,5 +45,5 @@ def publish_index(
 
 def _index_json(header: Header, groups: dict[str, bytes]) -> bytes:
     """One group a line, so that two indexes can be compared with `diff`."""
-    lines = b",\n".join(groups[key] for key in sorted(groups))
-    return b"".join((to_json(header).removesuffix(b"}"), b',"groups":[\n', lines, b"\n]}\n"))
+    lines = [part for key in sorted(groups) for part in (b",\n", groups[key])][1:]  # Joined once: they are large.
+    return b"".join((to_json(header).removesuffix(b"}"), b',"groups":[\n', *lines, b"\n]}\n"))

@@ -12,7 +12,7 @@ from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.model import paths
 from kernelindex.model.findings import Finding, Place, SetupError
 from kernelindex.store.locks import locked
-from kernelindex.store.tree import FolderTree
+from kernelindex.store.tree import FolderTree, write_file
 
 _PAGES_LIMIT_BYTES = 10**9
 _WARNING_SHARE = 0.8
@@ -28,8 +28,7 @@ class Output:
         self.checksums: dict[str, str] = {}
 
     def write(self, path: str, data: bytes) -> str:
-        (self.folder / path).parent.mkdir(exist_ok=True)
-        (self.folder / path).write_bytes(data)
+        write_file(self.folder, path, data)
         self.checksums[path] = digest_of_bytes(data)
         return self.checksums[path]
 
@@ -41,7 +40,7 @@ def checksums_file(checksums: Mapping[str, str]) -> bytes:
 
 def size_findings(folder: Path, out: Path) -> list[Finding]:
     """For a build that is in `folder`, on its way to `out`."""
-    size = sum((folder / file.path).stat().st_size for file in FolderTree(folder).files("."))
+    size = sum(os.stat(f"{folder}/{file.path}").st_size for file in FolderTree(folder).files("."))  # noqa: PTH116
     if size < _PAGES_LIMIT_BYTES * _WARNING_SHARE:
         return []
     message = f"The output is {size / 1e6:,.0f} MB, and GitHub Pages takes at most {_PAGES_LIMIT_BYTES / 1e6:,.0f} MB."
