@@ -10,7 +10,7 @@ import pytest
 from tests.builders import PROJECT, commit, git
 
 FOLDERS = (".github", "registry", "schemas", "scripts", "src")
-FILES = (".git[ai]*", ".pre-commit-*", "README.md", "constraints.txt", "pyproject.toml")
+FILES = (".git[ai]*", ".pre-commit-*", "LICENSE", "README.md", "constraints.txt", "pyproject.toml")
 
 
 @pytest.fixture

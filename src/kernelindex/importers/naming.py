@@ -46,6 +46,16 @@ def title_under(operation_title: str, label: str) -> str:
     return title if len(title) <= MAX_TITLE else label
 
 
+def model_aliases(tags: object) -> str | None:
+    """The models that an operation was captured from, as many as fit in a label: people search by them."""
+    aliases = ""
+    for tag in map(str, tags if isinstance(tags, list) else ()):
+        longer = f"{aliases} {tag.removeprefix('model:')}".strip()
+        if tag.startswith("model:") and len(longer) <= MAX_TITLE:
+            aliases = longer
+    return aliases or None
+
+
 def named_manifest(kind: str, name: str, title: str, spec: dict[str, Any], origin: Origin, **metadata: Any) -> Manifest:
     """Raises RefusedError."""
     metadata = stated({"name": slug(name) or "unnamed", "title": title[:MAX_TITLE], **metadata})

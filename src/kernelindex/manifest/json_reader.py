@@ -46,7 +46,8 @@ def load_json(text: Text) -> list[Any] | None:
             documents.append(document)
     except RecursionError:
         return None
-    return None if doubtful or _too_deep(documents) else documents
+    may_be_deep = text.content.count("{") + text.content.count("[") > MAX_DEPTH
+    return None if doubtful or (may_be_deep and _too_deep(documents)) else documents
 
 
 def feed_json(text: Text, builder: Builder) -> Builder:

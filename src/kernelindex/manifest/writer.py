@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from _ruamel_yaml import CEmitter
@@ -35,29 +36,29 @@ def as_yaml(value: Any) -> bytes:
     emitter = CEmitter(stream, allow_unicode=True, width=_NEVER_FOLD)
     emitter.emit(events.StreamStartEvent())
     emitter.emit(events.DocumentStartEvent(explicit=False))
-    for event in _events(value):
-        emitter.emit(event)
+    _emit(value, emitter.emit)
     emitter.emit(events.DocumentEndEvent(explicit=False))
     emitter.emit(events.StreamEndEvent())
     return stream.getvalue().encode()
 
 
-def _events(value: Any, inline: bool = False) -> Iterator[events.Event]:
+def _emit(value: Any, emit: Callable[[events.Event], None], inline: bool = False) -> None:
     if isinstance(value, dict):
-        yield events.MappingStartEvent(None, None, True, flow_style=False)
+        emit(events.MappingStartEvent(None, None, True, flow_style=False))
         for key, item in value.items():
-            yield _scalar(key)
-            yield from _events(item, key in _INLINE_LISTS)
-        yield events.MappingEndEvent()
+            emit(_scalar(key))
+            _emit(item, emit, key in _INLINE_LISTS)
+        emit(events.MappingEndEvent())
     elif isinstance(value, list):
-        yield events.SequenceStartEvent(None, None, True, flow_style=inline)
+        emit(events.SequenceStartEvent(None, None, True, flow_style=inline))
         for item in value:
-            yield from _events(item)
-        yield events.SequenceEndEvent()
+            _emit(item, emit)
+        emit(events.SequenceEndEvent())
     else:
-        yield _scalar(value)
+        emit(_scalar(value))
 
 
+@lru_cache(maxsize=1024, typed=True)  # Most recur from file to file.
 def _scalar(value: str | float | bool) -> events.ScalarEvent:
     style = None
     if isinstance(value, bool):

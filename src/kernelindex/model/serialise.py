@@ -1,9 +1,10 @@
 """Dataclasses as JSON, with field names in camel case."""
 
 import dataclasses
-import json
 from functools import cache
 from typing import Any
+
+import orjson
 
 
 def camel_case(name: str) -> str:
@@ -24,4 +25,4 @@ def json_fields(value: object) -> dict[str, Any]:
 
 def to_json(value: object) -> bytes:
     """Compact UTF-8 JSON, in field order."""
-    return json.dumps(value, default=json_fields, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    return orjson.dumps(value, json_fields, orjson.OPT_PASSTHROUGH_DATACLASS)

@@ -1,9 +1,9 @@
 """Strangers' text and addresses, in forms that are only ever read. Markup is escaped by the templates."""
 
-import json
 import re
 from typing import Any
 
+import orjson
 from markupsafe import Markup, escape
 
 # What XML cannot hold, and the controls that reverse the text after them, figures included.
@@ -30,5 +30,6 @@ def breakable(name: str) -> Markup:
 
 def json_listing(value: object) -> Markup:
     """For the inside of an element. Copied from there, it has the same digests."""
-    text = _UNSHOWABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False, indent=2))
+    listing = orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+    text = _UNSHOWABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", listing)
     return Markup(text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))  # Quotes would double its size.

@@ -1,12 +1,13 @@
 """Draws every page into a folder that holds a published index. Nothing else is read."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
+
+import orjson
 
 from kernelindex.catalog.parallel import results_of, workers_for
 from kernelindex.model import paths
@@ -67,7 +68,7 @@ def draw_site(folder: Path, workers: int | None = None, progress: Progress = no_
 
 
 def _read(cls: type[_T], file: Path) -> _T:
-    return from_json(cls, json.loads(file.read_bytes()))
+    return from_json(cls, orjson.loads(file.read_bytes()))
 
 
 def _draw_operation(site: Header, folder: Path, entry: CatalogEntry) -> _Drawn:

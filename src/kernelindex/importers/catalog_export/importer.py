@@ -1,40 +1,29 @@
 """Turns an export's rows into manifests, recomputing every digest."""
 
+import json
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from kernelindex.importers.catalog_export.lines import export_lines
-from kernelindex.importers.formats import refuse_others
+from kernelindex.importers.catalog_export.tables import ExportLine, lines_of_export, tables_in
+from kernelindex.importers.naming import model_aliases
 from kernelindex.importers.result import Imported, Row
 from kernelindex.manifest import kinds
 from kernelindex.manifest.digests import is_digest
-from kernelindex.manifest.documents import Document, Origin, parse
+from kernelindex.manifest.documents import Document, Origin
 from kernelindex.manifest.hints import shown
-from kernelindex.manifest.limits import SUBMISSION
 from kernelindex.manifest.manifests import Manifest, make_manifest
 from kernelindex.manifest.pointers import get_at, stated, with_value
 from kernelindex.manifest.settings import make_source
-from kernelindex.manifest.text import Text
 from kernelindex.model.findings import Finding, Place, RefusedError
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.model.serialise import to_json
 from kernelindex.policy.comparison import comparison_key, primary_measurement
 
-_DERIVED_TABLES = ("measurements", "record_events")
 _SLUG = re.compile(r"[a-z0-9][a-z0-9-]{0,99}")
 _LABEL_LENGTH = 200
 _REASON_LENGTH = 2000
-
-
-class ExportLine(NamedTuple):
-    path: str
-    number: int
-    content: bytes
-    is_first: bool
-    is_unended: bool
 
 
 def import_export(path: Path, progress: Progress = no_progress) -> Imported:
@@ -42,79 +31,22 @@ def import_export(path: Path, progress: Progress = no_progress) -> Imported:
     return read_export(lines_of_export(path, progress), (), progress)
 
 
-def lines_of_export(path: Path, progress: Progress) -> Iterator[ExportLine]:
-    """Raises RefusedError for a file that is too large, or of another format."""
-    refuse_others(path, "kernelindex", "json", "manifests", "binary")
-    for position, (text, is_unended) in enumerate(export_lines(path, progress)):
-        yield ExportLine(text.path, text.first_line, text.content.encode(), position == 0, is_unended)
-
-
 def read_export(
     lines: Iterable[ExportLine], shared: Iterable[ExportLine], progress: Progress = no_progress
 ) -> Imported:
     """The `shared` rows are read for the others to cite, and are not counted. Raises RefusedError."""
     export = _Export()
-    export.read(_tables(shared, export), no_progress)
+    export.read(shared, no_progress)
     export.result.rows.clear()
-    export.read(_tables(lines, export), progress)
+    export.read(lines, progress)
     return export.result
-
-
-def _tables(lines: Iterable[ExportLine], export: "_Export") -> dict[str, list[Document]]:
-    tables: dict[str, list[Document]] = defaultdict(list)
-    for path, number, content, is_first, is_unended in lines:
-        line = Text(path, content.decode(), number)
-        try:
-            table, row = _table_and_row(line)
-        except RefusedError as refusal:
-            fault = refusal.findings[0]
-            if is_first and fault.code in ("syntax", "wrong-format"):
-                raise RefusedError(_not_an_export(line)) from None
-            if is_unended and fault.code == "syntax":
-                place = line.place_at(len(line.content))
-                raise RefusedError(place.error("cut-off", "The export is cut off.", "Download it again.")) from None
-            export.result.rows.append(Row(f"line {line.first_line}", fault))
-            continue
-        if table in _DERIVED_TABLES:
-            export.result.not_needed[f"{table} rows, which are recomputed from the runs"] += 1
-        elif table in export.readers:
-            tables[table].append(row)
-        else:
-            export.result.rows.append(Row(f"line {line.first_line}", _unsupported(table, line.place(0, 0))))
-    return tables
-
-
-def _table_and_row(line: Text) -> tuple[str, Document]:
-    parsed = parse(line, SUBMISSION, json_only=True)
-    if parsed.findings:
-        raise RefusedError(*parsed.findings)
-    document = parsed.documents[0]
-    table, row = get_at(document.value, ("table",)), get_at(document.value, ("row",))
-    if len(parsed.documents) > 1 or not isinstance(table, str) or not isinstance(row, dict):
-        hint = 'Each line is one {"table": "…", "row": {…}}.'
-        raise RefusedError(line.place(0, 0).error("wrong-format", "The line is no row of a table.", hint))
-    return table, document.child("row")
-
-
-def _not_an_export(line: Text) -> Finding:
-    start = line.content.strip()
-    hint = 'An export has one {"table": "…", "row": {…}} on each line.'
-    if start in ("{", "[", "---") or start.startswith("#") or "apiVersion" in start[:200]:
-        hint += " For manifests in YAML or JSON, use `kernelindex add FILE`."
-    return line.place(0, 0).error("wrong-format", f"This is no catalog export: it starts {shown(start, 60)}.", hint)
-
-
-def _unsupported(table: str, place: Place) -> Finding:
-    if table.startswith(("serving", "model_")):
-        return place.error("unsupported-kind", "LLM-serving records are not supported yet.", "Keep the export.")
-    return place.error("unknown-table", f"The table {shown(table)} is not imported.", "Keep the export.")
 
 
 class _Export:
     def __init__(self) -> None:
         self.result = Imported()
         # Each table comes after those that its rows link to, whatever their order in the file.
-        self.readers: dict[str, Callable[[Document], str]] = {
+        self._readers: dict[str, Callable[[Document], str]] = {
             "sources": self._source,
             "projects": self._project,
             "operations": self._operation,
@@ -126,9 +58,10 @@ class _Export:
         self._by_digest: dict[str, Manifest] = {}
         self._repeated: dict[bytes, Manifest] = {}
 
-    def read(self, tables: dict[str, list[Document]], progress: Progress) -> None:
+    def read(self, lines: Iterable[ExportLine], progress: Progress) -> None:
+        tables = tables_in(lines, self._readers, self.result)
         done, total = 0, sum(map(len, tables.values()))
-        for table, reader in self.readers.items():
+        for table, reader in self._readers.items():
             for row in tables[table]:
                 try:
                     outcome: str | Finding = reader(row)
@@ -155,7 +88,7 @@ class _Export:
         return self._keep(row, _manifest(row, ("manifest",), (kinds.PROJECT,), None, _provenance(row.value)))
 
     def _operation(self, row: Document) -> str:
-        labels = {**_provenance(row.value), "aliases": _model_names(row.value)}
+        labels = {**_provenance(row.value), "aliases": model_aliases(row.value.get("tags"))}
         return self._keep(row, _manifest(row, ("manifest",), (kinds.OPERATION,), "semanticDigest", labels))
 
     def _workload(self, row: Document) -> str:
@@ -256,22 +189,13 @@ def _correction(row: Document, target: Manifest, reason: str, time_field: str, n
 def _reason(exported: object) -> str:
     if not exported:
         return "Retracted in the exporting catalog, which gives no reason."
-    return (exported if isinstance(exported, str) else to_json(exported).decode())[:_REASON_LENGTH]
+    text = exported if isinstance(exported, str) else json.dumps(exported, ensure_ascii=False, separators=(",", ":"))
+    return text[:_REASON_LENGTH]
 
 
 def _provenance(row: dict[str, Any]) -> dict[str, Any]:
     found = {"original_id": row.get("id"), "original_published_at": row.get("publishedAt") or row.get("createdAt")}
     return {label: str(value)[:_LABEL_LENGTH] for label, value in stated(found).items()}
-
-
-def _model_names(row: dict[str, Any]) -> str | None:
-    """The models that an operation was captured from, as many as fit in a label: people search by them."""
-    aliases = ""
-    for tag in row["tags"] if isinstance(row.get("tags"), list) else ():
-        longer = f"{aliases} {str(tag).removeprefix('model:')}".strip()
-        if str(tag).startswith("model:") and len(longer) <= _LABEL_LENGTH:
-            aliases = longer
-    return aliases or None
 
 
 def _row_name(row: dict[str, Any]) -> str:

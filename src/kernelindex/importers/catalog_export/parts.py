@@ -1,13 +1,15 @@
 """Splits an export into parts that cite nothing of each other, to be imported side by side in bounded memory."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelindex.importers.catalog_export.importer import ExportLine, lines_of_export, read_export
+import orjson
+
+from kernelindex.importers.catalog_export.importer import read_export
+from kernelindex.importers.catalog_export.tables import ExportLine, lines_of_export
 from kernelindex.importers.result import Imported
 from kernelindex.manifest.digests import is_digest, short
 from kernelindex.manifest.pointers import get_at
@@ -39,8 +41,8 @@ def export_parts(path: Path, progress: Progress = no_progress) -> list[Part]:
     shared, others, linked = [], [], _Linked()
     for line in lines_of_export(path, progress):
         value = None
-        with suppress(ValueError, RecursionError):
-            value = json.loads(line.content)
+        with suppress(orjson.JSONDecodeError):
+            value = orjson.loads(line.content)
         if (table := get_at(value, ("table",))) in _SHARED_TABLES:
             shared.append(line)
         else:

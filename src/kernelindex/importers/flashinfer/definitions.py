@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelindex.importers.collector import Collector
 from kernelindex.importers.files import entries, finite, optional, required
-from kernelindex.importers.naming import MAX_TITLE, slug, token, tokens
+from kernelindex.importers.naming import model_aliases, slug, token, tokens
 from kernelindex.manifest import kinds
 from kernelindex.manifest.digests import digest_of_value, short
 from kernelindex.manifest.documents import Document
@@ -37,8 +37,7 @@ def operation_of(definition: Document, collector: Collector) -> Manifest:
         "semantics": {"mutation": "none", "determinism": "unspecified"},
         "reference": {"language": "python", "artifact": {"uri": "definition:reference", "digest": reference}},
     }
-    tags = map(str, optional(definition, list, "tags") or ())
-    aliases = " ".join(tag.removeprefix("model:") for tag in tags if tag.startswith("model:"))[:MAX_TITLE]
+    aliases = model_aliases(optional(definition, list, "tags"))
     metadata = {"description": described(definition), "labels": {"aliases": aliases} if aliases else None}
     return collector.shared(kinds.OPERATION, name, name, spec, definition.origin, **metadata)
 
