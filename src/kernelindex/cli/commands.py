@@ -1,5 +1,7 @@
 """The commands and their options. Each imports its workflow when it runs, so that none pays for the others."""
 
+import atexit
+import gc
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -35,6 +37,9 @@ def main() -> None:
 
     Exit codes: 0 fine, 1 errors in the input or no answer, 2 wrong usage or a broken set-up.
     """
+    # Manifests hold no cycles, so looking for them often, or at the end, is wasted. Forked workers inherit this.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for _command in (*trust_commands.COMMANDS, *index_commands.COMMANDS, import_group):
@@ -162,8 +167,12 @@ def check_command(
 
     It reads Git's index or commits, never the working folder. The verdict fail exits with 1.
     """
-    from kernelindex.cli.check_report import show_check
     from kernelindex.workflows.check import check_commit, check_staged
+
+    def show(check: Any) -> None:
+        from kernelindex.cli.check_report import show_check
+
+        show_check(check, output_format)
 
     if "" in (base, head):
         raise click.UsageError("--base and --head cannot be empty.")
@@ -177,7 +186,7 @@ def check_command(
             if base and not staged
             else check_staged(base, root, workers, progress, author)
         ),
-        lambda check: show_check(check, output_format),
+        show,
         output_format,
         falls_short=lambda check: require_pass and check.verdict != "pass",
     )

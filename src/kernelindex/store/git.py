@@ -14,6 +14,7 @@ from kernelindex.model.findings import Place, SetupError
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX")
 # A user's own settings must not change what a command prints.
 _SETTINGS = ("log.showSignature=false", "log.showRoot=true", "log.follow=false", "log.diffMerges=first-parent")
+FETCH_MORE = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
 
 
 @dataclass(frozen=True)

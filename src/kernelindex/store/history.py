@@ -13,7 +13,7 @@ from kernelindex.manifest.limits import STORED
 from kernelindex.manifest.manifests import Manifest, read_manifest
 from kernelindex.model.findings import Finding, Place, RefusedError
 from kernelindex.store import layout
-from kernelindex.store.git import Addition, Commit, Repository
+from kernelindex.store.git import FETCH_MORE, Addition, Commit, Repository
 from kernelindex.store.tree import LITTER
 
 
@@ -53,8 +53,7 @@ def read_history(root: Path) -> History:
     clean = all(PurePosixPath(path).name in LITTER for path in repository.changed_files(layout.REGISTRY))
     if repository.is_shallow():
         message = "This is a shallow clone, so no run has a publication date."
-        hint = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
-        return History(repository, head, clean, findings=(Place(".").warning("shallow-clone", message, hint),))
+        return History(repository, head, clean, findings=(Place(".").warning("shallow-clone", message, FETCH_MORE),))
     additions: dict[str, list[Addition]] = defaultdict(list)
     for addition in repository.additions(head.id, layout.OPERATIONS):
         slot = layout.slot_of(addition.path)

@@ -1,21 +1,19 @@
 """`check`: the gate, on what is staged or on a commit. The working folder is never read."""
 
-from contextlib import closing
+import importlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kernelindex.gate.report import Check, Sides
-from kernelindex.gate.verdict import judge
 from kernelindex.model.findings import Finding, Place, SetupError, in_order
 from kernelindex.model.progress import Progress, no_progress
-from kernelindex.store import layout
-from kernelindex.store.git import Repository
+from kernelindex.store.git import FETCH_MORE, Repository
 from kernelindex.store.git_index import Index
-from kernelindex.store.git_tree import GitTree, Objects
 from kernelindex.store.remotes import default_branch
 
-_FETCH_MORE = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
+if TYPE_CHECKING:
+    from kernelindex.gate.report import Check
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,14 @@ def check_staged(
     workers: int | None = None,
     progress: Progress = no_progress,
     author: str | None = None,
-) -> Check:
+) -> "Check":
     """Against the merge base with `base`; by default with the remote's default branch. Raises SetupError."""
     repository = repository_at(root or Path())
-    tree = Index.in_use(repository).tree()
+    # In a large registry Git takes as long over this as the gate takes to load, so that is not imported before.
+    with ThreadPoolExecutor(1) as aside:
+        writing = aside.submit(Index.in_use(repository).tree)
+        importlib.import_module("kernelindex.gate.trees")
+    tree = writing.result()
     return check_tree(repository, base_of_work(repository, base), tree, None, root is None, workers, progress, author)
 
 
@@ -45,7 +47,7 @@ def check_commit(
     workers: int | None = None,
     progress: Progress = no_progress,
     author: str | None = None,
-) -> Check:
+) -> "Check":
     """Against the merge base of the two. Raises SetupError."""
     repository = repository_at(root or Path())
     commit = _commit(repository, head)
@@ -81,7 +83,7 @@ def base_of_work(repository: Repository, revision: str | None = None) -> Base:
     if commit := repository.merge_base(branch.commit, *heads):
         return Base(commit, str(branch))
     message = f"HEAD has no commit in common with {branch}, so all that it holds counts as published."
-    hint = _FETCH_MORE if repository.is_shallow() else "Pass --base with the branch that this work is for."
+    hint = FETCH_MORE if repository.is_shallow() else "Pass --base with the branch that this work is for."
     return Base(heads[0], "HEAD", (Place(".").warning("no-merge-base", message, hint),))
 
 
@@ -94,31 +96,21 @@ def check_tree(
     workers: int | None = None,
     progress: Progress = no_progress,
     author: str | None = None,
-) -> Check:
+) -> "Check":
     """Raises SetupError."""
-    with closing(Objects(repository.folder)) as objects:
-        trees = objects.tree(base.commit), objects.tree(tree)
-        sides = Sides(base.commit, base.name, commit, _root_prefix(repository, trees, search_upward))
-        check = judge(*trees, sides, datetime.now(UTC), workers, progress, author)
+    from kernelindex.gate.report import Sides
+    from kernelindex.gate.trees import judge_trees
+
+    sides = Sides(base.commit, base.name, commit, repository.prefix())
+    check = judge_trees(repository, sides, tree, search_upward, workers, progress, author)
     return replace(check, findings=in_order((*check.findings, *base.findings)))
-
-
-def _root_prefix(repository: Repository, trees: tuple[GitTree, GitTree], search_upward: bool) -> str:
-    parts = repository.prefix().split("/")[:-1]
-    prefixes = ["".join(f"{part}/" for part in parts[:length]) for length in range(len(parts), -1, -1)]
-    for prefix in prefixes if search_upward else prefixes[:1]:
-        if any(tree.entry(prefix + layout.SETTINGS) for tree in trees):
-            return prefix
-    message = f"Neither side of the change has a {layout.SETTINGS} in this folder{' or above it' * search_upward}."
-    hint = "--root is the folder that holds registry/. If the registry is new, `git add` it."
-    raise SetupError(Place(str(repository.folder)).error("no-registry", message, hint))
 
 
 def _commit(repository: Repository, revision: str) -> str:
     if commit := repository.commit(revision):
         return commit.id
     hint = "Check the name with `git branch --all`, or `git fetch` it."
-    hint += f" This is a shallow clone. {_FETCH_MORE}" if repository.is_shallow() else ""
+    hint += f" This is a shallow clone. {FETCH_MORE}" if repository.is_shallow() else ""
     raise SetupError(Place(".").error("unknown-revision", f"Git knows no commit `{revision}`.", hint))
 
 
@@ -128,5 +120,5 @@ def _merge_base(repository: Repository, revision: str, heads: list[str]) -> Base
         return Base(commit, revision)
     shallow = repository.is_shallow()
     message = f"The change has no commit in common with {revision}{' in this shallow clone' * shallow}."
-    hint = _FETCH_MORE if shallow else "Give the branch that the change was started from."
+    hint = FETCH_MORE if shallow else "Give the branch that the change was started from."
     raise SetupError(Place(".").error("no-merge-base", message, hint))
