@@ -16,7 +16,7 @@ from kernelindex.client.search import Answer, Query, search
 from kernelindex.manifest.hints import choose_from
 from kernelindex.model.attestations import SealedAttestation
 from kernelindex.model.dossier import Dossier
-from kernelindex.model.findings import Place, SetupError
+from kernelindex.model.findings import SetupError, wrong_argument
 from kernelindex.model.index import EVIDENCE_LEVELS, Catalog, Evidence, Group, OperationGroups
 
 _MAX_REREADS = 3
@@ -75,7 +75,7 @@ class Index:
         """The best run that fits in each group that does; with none, the nearest cases and how they differ."""
         if evidence and evidence not in EVIDENCE_LEVELS:
             hint = choose_from(evidence, EVIDENCE_LEVELS)
-            raise SetupError(Place("evidence").error("bad-value", f"There is no level {evidence}.", hint))
+            raise wrong_argument("evidence", f"There is no level {evidence}.", hint)
         filters = (gpu, _several(dtype), dict(axes or {}), evidence, _several(licence), deployable, source)
         query = Query(tuple(words.split()), *filters)
         return self._answer(lambda reader: search(reader, query))
@@ -113,7 +113,7 @@ class Index:
             digests = [look_up(reader, run, "run")[1] for run in runs]
             if not MIN_RUNS <= len(set(digests)) == len(digests) <= MAX_RUNS:
                 message = f"A comparison takes {MIN_RUNS} to {MAX_RUNS} different runs."
-                raise SetupError(Place("RUN").error("bad-value", message, "`show GROUP` ranks a whole group."))
+                raise wrong_argument("RUN", message, "`show GROUP` ranks a whole group.")
             return compare(list(reader.each(reader.dossier, digests)), reader.catalog.policy)
 
         return self._answer(compared)

@@ -11,7 +11,7 @@ from kernelindex.client.reader import Reader
 from kernelindex.manifest.hints import nearest, shown
 from kernelindex.manifest.instants import epoch_seconds
 from kernelindex.model.figures import gpu_name, listed, machine_words
-from kernelindex.model.findings import Place, RefusedError, SetupError
+from kernelindex.model.findings import Place, RefusedError, wrong_argument
 from kernelindex.model.index import Environment, Group, Named, Run
 
 DEFAULT_THRESHOLDS = (1.0, 2.0)
@@ -124,7 +124,7 @@ def _score(
     problems = stated or _LEVEL_SIZES.get(attempt.level, 0)
     if problems < len(by_problem):
         message = f"Level {attempt.level} has results for {len(by_problem)} problems, more than its known size."
-        raise SetupError(Place("--problems").error("bad-value", message, "Pass its size as --problems, with --level."))
+        raise wrong_argument("--problems", message, "Pass its size as --problems, with --level.")
     # The latest, and not the best, so that running a kernel again and again gains nothing.
     runs = [
         max((run for _, run in again), key=lambda run: (epoch_seconds(run.observed_at), run.digest))

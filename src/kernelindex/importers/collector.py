@@ -7,8 +7,9 @@ from typing import Any
 
 from kernelindex.importers.naming import named_manifest
 from kernelindex.importers.result import Imported, Row
-from kernelindex.importers.stated import Stated, wrong_flag
+from kernelindex.importers.stated import Stated
 from kernelindex.manifest import kinds
+from kernelindex.manifest.artifacts import source_citation
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.hints import choose_from, shown
@@ -16,7 +17,7 @@ from kernelindex.manifest.instants import utc_spelling
 from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import stated as without_none
-from kernelindex.model.findings import Finding, RefusedError, SetupError
+from kernelindex.model.findings import Finding, RefusedError, SetupError, wrong_argument
 from kernelindex.model.index import Source
 
 _ZONE = re.compile(r"(?i)[T ].*(z|utc|[+-]\d\d(:?\d\d)?)\s*$")
@@ -65,7 +66,7 @@ class Collector:
         for name in self.stated.baselines if known else ():
             if name.casefold() not in known:
                 hint = choose_from(name, sorted(self._kernel_names)[:20])
-                raise wrong_flag("--baseline", f"The input has no kernel {shown(name)}.", hint)
+                raise wrong_argument("--baseline", f"The input has no kernel {shown(name)}.", hint)
         return self._imported
 
     def shared(
@@ -105,8 +106,8 @@ class Collector:
         return without_none({"buildVariants": build_variants(self.stated.install), "licensing": licensing})
 
     def source(self, data: bytes, file_name: str) -> dict[str, Any]:
-        digest = self.cite(data, self.stated.with_source)
-        return {"contentDigest": digest, "fileName": file_name[:200], "sizeBytes": len(data)}
+        self.cite(data, self.stated.with_source)
+        return source_citation(file_name[:200], data)
 
     def evidence(self, log: str | None, uri: str) -> dict[str, Any] | None:
         return {"logs": {"uri": uri, "digest": self.cite(log.encode(), self.stated.with_logs)}} if log else None
@@ -126,7 +127,7 @@ class Collector:
         if spelling := self._in_utc(self.stated.observed_at or ""):
             return spelling
         message = f"{shown(self.stated.observed_at)} is no date."
-        raise wrong_flag("--observed-at", message, "Write 2026-09-01, or 2026-09-01T12:00:00Z.")
+        raise wrong_argument("--observed-at", message, "Write 2026-09-01, or 2026-09-01T12:00:00Z.")
 
     def instant(self, text: str, origin: Origin) -> str:
         """A row's own time. Raises RefusedError."""

@@ -1,6 +1,8 @@
 """The one table from GPU names to `hardware`. A row is part of every digest made with it, so none is ever changed."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 # By architecture: each name as the driver gives it, and where that holds a form factor, the product and that.
 _NVIDIA: dict[str, tuple[str | tuple[str, str, str], ...]] = {
@@ -93,6 +95,10 @@ def hardware(gpu_name: str) -> dict[str, str]:
         return dict(known)
     vendor = next((word for word in gpu_name.lower().split() if word in _VENDORS), "unknown")
     return {"vendor": vendor, "product": gpu_name, "architecture": "unknown"}
+
+
+def full_name(found: Mapping[str, Any]) -> str:
+    return f"{found['product']} {found.get('formFactor', '')}".strip()
 
 
 def names_no_gpu(gpu_name: str) -> bool:

@@ -5,21 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.importers.collector import Collector
-from kernelindex.importers.gpus import hardware, names_no_gpu
-from kernelindex.importers.stated import missing, wrong_flag
+from kernelindex.importers.gpus import full_name, hardware, names_no_gpu
+from kernelindex.importers.stated import missing
 from kernelindex.intake.submission import InputFile
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.hints import shown
 from kernelindex.manifest.kinds import ENVIRONMENT
 from kernelindex.manifest.manifests import Manifest, read_manifest
-from kernelindex.model.findings import RefusedError, SetupError
+from kernelindex.model.findings import RefusedError, SetupError, wrong_argument
 
 
 def read_environment(path: Path, flag: str) -> Manifest:
     """Raises RefusedError."""
     file = InputFile.read(path)
     if (manifest := read_manifest(file.data, file.path)).kind != ENVIRONMENT:
-        raise wrong_flag(
+        raise wrong_argument(
             flag, f"{path} holds a {manifest.kind}, not an {ENVIRONMENT}.", "`kernelindex env` prints one."
         )
     return manifest
@@ -34,9 +34,9 @@ class Machines:
         self._rest: dict[str, Any] = {} if of_kernelbench else {"settings": {}}
         self._described = read_environment(stated.env, "--env") if stated.env else None
         if stated.env and stated.gpu:
-            raise wrong_flag("--gpu", "--env names the GPU already.", "Give --gpu or --env, not both.")
+            raise wrong_argument("--gpu", "--env names the GPU already.", "Give --gpu or --env, not both.")
         if stated.gpu and names_no_gpu(stated.gpu):
-            raise wrong_flag("--gpu", f"{shown(stated.gpu)} names no GPU.", "Give its model, such as MI300X.")
+            raise wrong_argument("--gpu", f"{shown(stated.gpu)} names no GPU.", "Give its model, such as MI300X.")
 
     def environment(self, gpu: str | None, origin: Origin, software: Mapping[str, Any] | None = None) -> Manifest:
         """Raises RefusedError for a row that is not of --env's GPU, and SetupError where nothing names one."""
@@ -54,16 +54,11 @@ class Machines:
             self._collector.note(f"--gpu does not apply to the rows that name {own} themselves.")
         if found["architecture"] == "unknown":
             self._collector.note(f"{shown(name)} is not in the table of GPUs, so it is kept as it is written.")
-        title = f"{found['product']} {found.get('formFactor', '')}".strip()
+        title = full_name(found)
         spec = {"hardware": found, "software": dict(software or {}), **self._rest}
         return self._collector.shared(ENVIRONMENT, title, title, spec, origin)
 
 
 def _same_gpu(named: Mapping[str, Any], described: Mapping[str, Any]) -> bool:
-    def words(machine: Mapping[str, Any]) -> dict[str, str]:
-        return hardware(f"{machine['product']} {machine.get('formFactor', '')}".strip())
-
-    return words(named) == words(described) or (named["product"], None) == (
-        described["product"],
-        described.get("formFactor"),
-    )
+    lacks_only_the_form = named["product"] == described["product"] and "formFactor" not in described
+    return lacks_only_the_form or hardware(full_name(named)) == hardware(full_name(described))

@@ -4,9 +4,8 @@ import re
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from kernelindex.policy.units import BETTER
+from kernelindex.policy.units import BETTER, NANOSECONDS_IN
 
-_NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _SPELLINGS = (
     (r"^μ|^micro", "u"),
     (r"^milli", "m"),
@@ -30,12 +29,12 @@ def unit_of(text: str) -> str | None:
 
 
 def is_time(unit: str) -> bool:
-    return unit in _NANOSECONDS
+    return unit in NANOSECONDS_IN
 
 
 def nanoseconds(value: float, unit: str) -> int:
     """In decimal, so that a figure gives the same however many zeros it was saved with."""
-    return int((Decimal(str(value)) * _NANOSECONDS[unit]).to_integral_value(ROUND_HALF_UP))
+    return int((Decimal(str(value)) * NANOSECONDS_IN[unit]).to_integral_value(ROUND_HALF_UP))
 
 
 def measurement(value: float, unit: str, statistic: str, metric: str | None = None) -> dict[str, Any]:

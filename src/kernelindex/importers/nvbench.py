@@ -14,13 +14,13 @@ from kernelindex.importers.measures import nanoseconds
 from kernelindex.importers.naming import token
 from kernelindex.importers.opaque import OwnKernels, Result, manifests_of
 from kernelindex.importers.result import Imported
-from kernelindex.importers.stated import Stated, require, wrong_flag
+from kernelindex.importers.stated import Stated, require
 from kernelindex.manifest import kinds
 from kernelindex.manifest.documents import Document, Origin
 from kernelindex.manifest.hints import choose_from, shown
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import get_at
-from kernelindex.model.findings import Place, RefusedError, SetupError
+from kernelindex.model.findings import Place, RefusedError, SetupError, wrong_argument
 from kernelindex.model.index import Source
 from kernelindex.model.progress import Progress, no_progress
 
@@ -58,7 +58,7 @@ def import_nvbench(
     for name in variant_axes:
         if token(name) not in map(token, axes):
             hint = choose_from(name, sorted(axes)) if axes else "Leave it out: these benchmarks have no axes."
-            raise wrong_flag("--variant-axis", f"No benchmark has the axis {shown(name)}.", hint)
+            raise wrong_argument("--variant-axis", f"No benchmark has the axis {shown(name)}.", hint)
     collector = Collector(stated, {_SLUG: _SOURCE})
     converter = _Converter(collector, document, {token(name) for name in variant_axes})
     for done, (bench, state) in enumerate(states, 1):

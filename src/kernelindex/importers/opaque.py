@@ -9,7 +9,6 @@ from typing import Any
 from kernelindex.importers.collector import Collector
 from kernelindex.importers.files import finite
 from kernelindex.importers.naming import MAX_TITLE, title_under, tokens
-from kernelindex.importers.stated import wrong_flag
 from kernelindex.intake.attachments import read_attachment
 from kernelindex.manifest import kinds
 from kernelindex.manifest.digests import canonical_json
@@ -18,7 +17,7 @@ from kernelindex.manifest.hints import shown
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import stated
 from kernelindex.model.dtypes import plain_dtype
-from kernelindex.model.findings import Place, RefusedError
+from kernelindex.model.findings import Place, RefusedError, wrong_argument
 from kernelindex.policy.opaque import Benchmark
 
 _UNLABELLED = ("pass", "dtype")
@@ -73,7 +72,7 @@ class OwnKernels:
         self._collector, self._stated = collector, collector.stated
         self._project = collector.project(self._stated.project or "", Origin(Place("--project")))
         if self._stated.with_source and not self._stated.source:
-            raise wrong_flag("--with-source", "There is no source to store.", "Name its file with --source.")
+            raise wrong_argument("--with-source", "There is no source to store.", "Name its file with --source.")
 
     @property
     def suite(self) -> str:
@@ -98,7 +97,9 @@ class OwnKernels:
         try:
             source = file and self._collector.source(read_attachment(file, Place(str(file))), file.name)
         except RefusedError as refusal:
-            raise wrong_flag("--source", refusal.findings[0].message, "Name the file that holds the kernels.") from None
+            raise wrong_argument(
+                "--source", refusal.findings[0].message, "Name the file that holds the kernels."
+            ) from None
         return stated({"source": source, **self._collector.kernel_terms()})
 
 

@@ -57,7 +57,3 @@ def require(given: Mapping[str, object], place: Place) -> None:
     """Raises SetupError, naming at once every flag that has no value."""
     if findings := [missing(flag, place) for flag, value in given.items() if not value]:
         raise SetupError(*findings)
-
-
-def wrong_flag(flag: str, message: str, hint: str) -> SetupError:
-    return SetupError(Place(flag).error("bad-value", message, hint))

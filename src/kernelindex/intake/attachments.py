@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from kernelindex.manifest.artifacts import SOURCE, STORED_URI, artifact_slots
+from kernelindex.manifest.artifacts import SOURCE, artifact_slots, source_citation, stored_citation
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Document
 from kernelindex.manifest.hints import shown
@@ -63,7 +63,6 @@ def within_folder(folder: Path, name: str, place: Place) -> Path:
 
 
 def _citation(role: str, name: str, data: bytes) -> dict[str, Any]:
-    digest = digest_of_bytes(data)
     if role == SOURCE:
-        return {"contentDigest": digest, "fileName": name.replace("\\", "/").rpartition("/")[2], "sizeBytes": len(data)}
-    return {"uri": STORED_URI + digest, "digest": digest}
+        return source_citation(name.replace("\\", "/").rpartition("/")[2], data)
+    return stored_citation(digest_of_bytes(data))

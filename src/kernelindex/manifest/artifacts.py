@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.kinds import CASE, IMPLEMENTATION, OPERATION, RUN
 from kernelindex.manifest.manifests import Manifest, kind_of
 from kernelindex.manifest.pointers import get_at
@@ -40,6 +41,14 @@ def artifact_slots(value: Any) -> Iterator[tuple[str, Pointer]]:
     if kind == CASE and isinstance(tensors := get_at(value, ("spec", "tensors")), dict):
         for name in tensors:
             yield "input_data", ("spec", "tensors", name, "data", "artifact")
+
+
+def source_citation(file_name: str, data: bytes) -> dict[str, Any]:
+    return {"contentDigest": digest_of_bytes(data), "fileName": file_name, "sizeBytes": len(data)}
+
+
+def stored_citation(digest: str) -> dict[str, Any]:
+    return {"uri": STORED_URI + digest, "digest": digest}
 
 
 def citations(manifest: Manifest) -> Iterator[Citation]:

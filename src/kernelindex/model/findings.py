@@ -61,6 +61,11 @@ class SetupError(RefusedError):
     """Wrong usage or a broken set-up, rather than a fault in a record."""
 
 
+def wrong_argument(name: str, message: str, hint: str) -> SetupError:
+    """`name` is that of a command's option, or of a function's parameter."""
+    return SetupError(Place(name).error("bad-value", message, hint))
+
+
 def of_severity(findings: Iterable[Finding], severity: Severity) -> list[Finding]:
     return [finding for finding in findings if finding.severity == severity]
 

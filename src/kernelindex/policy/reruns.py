@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from kernelindex.policy.partition import Partition, ResolvedRun
-
-_NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+from kernelindex.policy.units import NANOSECONDS_IN
 
 
 def reasons_no_rerun(run: ResolvedRun, rerun: ResolvedRun | None, partition: Partition) -> Iterator[str]:
@@ -33,7 +32,7 @@ def their_value(run: ResolvedRun, rerun: ResolvedRun | None, observed_ns: int | 
         return None
     if rerun and rerun.primary and rerun.primary.metric == run.primary.metric:
         return rerun.primary.value
-    if observed_ns is None or (scale := _NANOSECONDS_IN.get(run.primary.metric.unit)) is None:
+    if observed_ns is None or (scale := NANOSECONDS_IN.get(run.primary.metric.unit)) is None:
         return None
     return observed_ns if scale == 1 else observed_ns / scale
 

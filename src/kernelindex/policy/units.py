@@ -2,7 +2,7 @@
 
 from kernelindex.model.index import Better
 
-_TIME = ("ns", "us", "ms", "s")
+NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 _BYTES = ("bytes", "kb", "mb", "gb", "kib", "mib", "gib")
 _RATES = (
     *("flops", "gflops", "tflops", "pflops", "gops", "tops"),
@@ -10,4 +10,4 @@ _RATES = (
     *("ops_s", "items_s", "samples_s", "tokens_s"),
 )
 
-BETTER: dict[str, Better] = {**dict.fromkeys((*_TIME, *_BYTES), "lower"), **dict.fromkeys(_RATES, "higher")}
+BETTER: dict[str, Better] = {**dict.fromkeys((*NANOSECONDS_IN, *_BYTES), "lower"), **dict.fromkeys(_RATES, "higher")}

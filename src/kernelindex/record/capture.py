@@ -148,10 +148,7 @@ class _Reader:
         return self._defined[id(thing)][1]
 
     def _bind_names(self, thing: FunctionType | type, text: str | None) -> None:
-        members = (getattr(one, "__func__", getattr(one, "fget", one)) for one in vars(thing).values())
-        functions = (
-            [thing] if isinstance(thing, FunctionType) else [one for one in members if isinstance(one, FunctionType)]
-        )
+        functions = _functions_of(thing)
         scope = dict(vars(sys.modules[thing.__module__])) if thing.__module__ in sys.modules else {}
         for function in functions:
             scope |= function.__globals__ | _closure(function)
@@ -221,6 +218,12 @@ def _state(value: object) -> dict[str, Any]:
     return dict(fields)
 
 
+def _functions_of(thing: FunctionType | type) -> list[FunctionType]:
+    """Itself; or a class's methods, static ones and properties too."""
+    members = (getattr(one, "__func__", getattr(one, "fget", one)) for one in vars(thing).values())
+    return [thing] if isinstance(thing, FunctionType) else [one for one in members if isinstance(one, FunctionType)]
+
+
 def _closure(function: FunctionType) -> dict[str, Any]:
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
@@ -253,12 +256,7 @@ def _names_in(text: str) -> list[list[str]]:
 
 def _fingerprint(thing: FunctionType | type) -> str:
     """Of bytecode, so it differs between versions of Python."""
-    functions = (
-        [thing]
-        if isinstance(thing, FunctionType)
-        else [one for one in vars(thing).values() if isinstance(one, FunctionType)]
-    )
-    codes = (code for function in functions for code in _codes(function.__code__))
+    codes = (code for function in _functions_of(thing) for code in _codes(function.__code__))
     parts = [
         (code.co_code, code.co_names, [one for one in code.co_consts if not inspect.iscode(one)]) for code in codes
     ]

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from kernelindex.importers.gpus import hardware
 from kernelindex.importers.machines import read_environment
-from kernelindex.model.findings import Place
-from kernelindex.record.faults import wrong_argument
+from kernelindex.model.findings import Place, wrong_argument
 from kernelindex.record.machine import host
 from kernelindex.record.machine.environment import Described, describe_card, describe_cpu, live_cards
 from kernelindex.record.timers import Clock, CudaEvents, MonotonicClock

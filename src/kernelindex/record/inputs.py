@@ -8,9 +8,8 @@ from typing import Any
 
 from kernelindex.importers.naming import tokens
 from kernelindex.manifest.documents import Origin
-from kernelindex.model.findings import Place
+from kernelindex.model.findings import Place, wrong_argument
 from kernelindex.record import arrays
-from kernelindex.record.faults import wrong_argument
 
 
 class Inputs:

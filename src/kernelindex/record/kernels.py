@@ -11,6 +11,7 @@ from typing import Any
 from kernelindex.importers.collector import build_variants
 from kernelindex.importers.naming import named_manifest, title_under
 from kernelindex.intake.attachments import read_attachment
+from kernelindex.manifest.artifacts import source_citation
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.kinds import IMPLEMENTATION
@@ -18,9 +19,8 @@ from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import stated
 from kernelindex.model.figures import listed
-from kernelindex.model.findings import Finding, Place
+from kernelindex.model.findings import Finding, Place, wrong_argument
 from kernelindex.record.capture import Captured, capture
-from kernelindex.record.faults import wrong_argument
 from kernelindex.record.machine.host import IN_AN_ENVIRONMENT
 from kernelindex.store.git import Repository
 
@@ -90,17 +90,12 @@ def identify(name: str, kernel: Kernel) -> Identified:
 def implementation_of(one: Identified, operation: Manifest, project: Manifest | None, baseline: bool) -> Manifest:
     """Raises RefusedError."""
     kernel, python = one.kernel, "triton" if "triton" in one.captured.packages else "python"
-    source = one.source and {
-        "contentDigest": digest_of_bytes(one.source[1]),
-        "fileName": one.source[0],
-        "sizeBytes": len(one.source[1]),
-    }
     spec = {
         "projectRevision": one.revision,
         "operation": {"specDigest": operation.digest},
         "callable": {"language": _LANGUAGES.get(Path(kernel.source or "").suffix.lower(), python), "symbol": one.name},
         "support": {"hardwareArchitectures": [], "dtypes": []},
-        "source": source,
+        "source": one.source and source_citation(*one.source),
         "buildVariants": build_variants(kernel.install),
         "licensing": stated({"declared": kernel.licence}),
     }

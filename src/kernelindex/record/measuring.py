@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from kernelindex.model.findings import wrong_argument
 from kernelindex.record.checking import Effects, Tolerance, Verdict, crashed, effects_of, judge
-from kernelindex.record.faults import wrong_argument
 from kernelindex.record.inputs import Inputs
 from kernelindex.record.probing import fatal_crash
 from kernelindex.record.timers import Clock, OwnTimer, interleaved

@@ -10,8 +10,8 @@ from kernelindex.manifest import kinds
 from kernelindex.manifest.digests import hex_in, short
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.model.figures import listed
+from kernelindex.model.findings import wrong_argument
 from kernelindex.record.checking import Tolerance
-from kernelindex.record.faults import wrong_argument
 from kernelindex.store.tree import FolderTree, find_root
 
 _KINDS = (kinds.CASE, kinds.OPERATION)

@@ -12,12 +12,11 @@ from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import stated
-from kernelindex.model.findings import Place
+from kernelindex.model.findings import Place, wrong_argument
 from kernelindex.policy.axes import constants
 from kernelindex.policy.workload_rules import workload_violations
 from kernelindex.record import arrays
 from kernelindex.record.checking import Effects, Tolerance
-from kernelindex.record.faults import wrong_argument
 from kernelindex.record.inputs import Inputs, is_number
 
 COMPARATOR = "allclose"

@@ -10,17 +10,16 @@ from typing import Any
 from kernelindex.importers.files import finite
 from kernelindex.importers.naming import named_manifest
 from kernelindex.manifest import kinds
-from kernelindex.manifest.artifacts import STORED_URI
+from kernelindex.manifest.artifacts import stored_citation
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.instants import instant_of
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import get_at, stated
 from kernelindex.model.figures import listed
-from kernelindex.model.findings import Finding, Place
+from kernelindex.model.findings import Finding, Place, wrong_argument
 from kernelindex.record.checking import Effects, Tolerance, Verdict, default_tolerance
 from kernelindex.record.devices import clock_for, environment_for
-from kernelindex.record.faults import wrong_argument
 from kernelindex.record.inputs import Inputs
 from kernelindex.record.kernels import Identified, Kernel, identify, implementation_of
 from kernelindex.record.measuring import Bench, Measured, expected_of
@@ -191,5 +190,5 @@ def _timing(name: str, samples: list[int], files: dict[str, tuple[str, bytes]]) 
             "inputs", f"{name} is too quick for the timer.", "Give larger inputs, or check the timer's unit."
         )
     files[digest := digest_of_bytes(raw)] = "samples.json", raw
-    stored = {"uri": STORED_URI + digest, "digest": digest}
+    stored = stored_citation(digest)
     return {"primaryStatistic": "median", "samples": len(samples), "latencyNs": latency, "rawSamples": stored}

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 from kernelindex.importers.files import finite
 from kernelindex.importers.measures import is_time, nanoseconds, unit_of
 from kernelindex.importers.naming import token
+from kernelindex.model.findings import wrong_argument
 from kernelindex.record.checking import Verdict, crashed
-from kernelindex.record.faults import wrong_argument
 
 Call = Callable[[], object]
 

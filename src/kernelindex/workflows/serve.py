@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from kernelindex.model import paths
-from kernelindex.model.findings import Finding, Place, SetupError
+from kernelindex.model.findings import Finding, Place, SetupError, wrong_argument
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.workflows.build import build
 
@@ -33,7 +33,7 @@ class Preview(ThreadingHTTPServer):
         except OSError as error:
             problem = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used: {error.strerror}"
             hint = "Pass another --port, or --port 0 for any free one."
-            raise SetupError(Place("--port").error("bad-value", f"Port {port} {problem}.", hint)) from None
+            raise wrong_argument("--port", f"Port {port} {problem}.", hint) from None
 
     @property
     def url(self) -> str:

@@ -15,14 +15,14 @@ from kernelindex.importers.kernelbench.selection import chosen_problems
 from kernelindex.importers.kernelbench.timings import read_timing
 from kernelindex.importers.naming import named_manifest, title_under
 from kernelindex.importers.result import Imported
-from kernelindex.importers.stated import Stated, require, wrong_flag
+from kernelindex.importers.stated import Stated, require
 from kernelindex.intake.attachments import read_attachment
 from kernelindex.manifest import kinds
 from kernelindex.manifest.documents import Document, Origin
 from kernelindex.manifest.hints import shown
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import get_at, stated
-from kernelindex.model.findings import Place, RefusedError
+from kernelindex.model.findings import Place, RefusedError, wrong_argument
 from kernelindex.model.progress import Progress, no_progress
 
 _SLUG = "kernelbench-eval"
@@ -47,7 +47,7 @@ def import_evaluations(
     writer = generation.model or stated.project
     require({"--observed-at": stated.observed_at, "--level": generation.level, "--model": writer}, place)
     if generation.precision not in _PRECISIONS:
-        raise wrong_flag("--precision", f"There is no precision {generation.precision}.", "Use fp32, fp16 or bf16.")
+        raise wrong_argument("--precision", f"There is no precision {generation.precision}.", "Use fp32, fp16 or bf16.")
     source = source_of("Generated kernels, evaluated with KernelBench")
     own = OwnResults(replace(setting, precision=generation.precision), stated, {_SLUG: source})
     converter = _Converter(own, generation, path.parent, [record for _, record in records])

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelindex.importers.files import read_text
-from kernelindex.importers.stated import wrong_flag
 from kernelindex.manifest.documents import parse
 from kernelindex.manifest.limits import STORED
 from kernelindex.manifest.text import Text
+from kernelindex.model.findings import wrong_argument
 
 _CONFIG = "generation_config.yaml"
 _SETTING = re.compile(r"""^["']?(level|model_name|run_name|precision)["']?:.*""", re.MULTILINE)
@@ -29,7 +29,7 @@ def generation_of(results: Path, level: int | None, model: str | None, precision
     def agreed(key: str, flag: str, given: object) -> str | None:
         if given is not None and config.setdefault(key, str(given)) != str(given):
             message = f"{flag} is {given}, but {_CONFIG} beside the results says {config[key]}."
-            raise wrong_flag(flag, message, f"Leave {flag} out, or correct that file.")
+            raise wrong_argument(flag, message, f"Leave {flag} out, or correct that file.")
         return config.get(key)
 
     return Generation(

@@ -10,6 +10,7 @@ from kernelindex.importers.kernelbench.timings import HOSTS, MODES, Mode, Timing
 from kernelindex.importers.naming import named_manifest
 from kernelindex.intake.known_sources import KERNELBENCH_REPOSITORY
 from kernelindex.manifest import kinds
+from kernelindex.manifest.artifacts import source_citation
 from kernelindex.manifest.digests import digest_of_bytes
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.manifests import Manifest
@@ -151,11 +152,7 @@ def implementation(problem: Problem, mode: Mode, operation: Manifest, project: M
         "operation": {"specDigest": operation.digest},
         "callable": {"language": "python", "symbol": "Model.forward", "interface": mode.interface},
         "support": {"hardwareArchitectures": [], "dtypes": []},
-        "source": {
-            "contentDigest": digest_of_bytes(problem.source),
-            "fileName": problem.file,
-            "sizeBytes": len(problem.source),
-        },
+        "source": source_citation(problem.file, problem.source),
         "licensing": {"declared": "MIT", "concluded": "MIT"},
     }
     return named_manifest(

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from kernelindex.importers.measures import unit_of
 from kernelindex.importers.numerals import Numerals
-from kernelindex.importers.stated import wrong_flag
 from kernelindex.importers.table.grid import Grid, unclear
 from kernelindex.manifest.hints import choose_from, shown
+from kernelindex.model.findings import wrong_argument
 
 # Triton appends its ylabel in brackets, even an empty one, or one with brackets of its own.
 _BRACKETED = re.compile(r"(.+?) ?(?:\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\])")
@@ -67,7 +67,7 @@ def _named(columns: Sequence[Column], names: Sequence[str], flag: str) -> list[C
     for name in wanted:
         if not any(fits(column, name) for column in columns):
             hint = choose_from(name, [column.heading for column in columns])
-            raise wrong_flag(flag, f"The table has no such column: {shown(name)}.", hint)
+            raise wrong_argument(flag, f"The table has no such column: {shown(name)}.", hint)
     return [column for column in columns if any(fits(column, name) for name in wanted)]
 
 

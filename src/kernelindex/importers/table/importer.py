@@ -16,14 +16,14 @@ from kernelindex.importers.naming import tokens
 from kernelindex.importers.numerals import Numerals, is_numeral, numerals_of
 from kernelindex.importers.opaque import OwnKernels, Result, manifests_of
 from kernelindex.importers.result import Imported
-from kernelindex.importers.stated import Stated, require, wrong_flag
+from kernelindex.importers.stated import Stated, require
 from kernelindex.importers.table.columns import Column, Columns, sort_columns
 from kernelindex.importers.table.grid import Grid, find_grid, unclear
 from kernelindex.manifest import kinds
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.hints import choose_from, shown
 from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.findings import Place, RefusedError
+from kernelindex.model.findings import Place, RefusedError, wrong_argument
 from kernelindex.model.index import Source
 from kernelindex.model.progress import Progress, no_progress
 from kernelindex.policy.units import BETTER
@@ -101,10 +101,10 @@ def _stated_unit(written: str | None, columns: Columns) -> str | None:
     if written is None:
         return None
     if not (unit := unit_of(written)):
-        raise wrong_flag("--unit", f"{shown(written)} is no unit that can be ranked.", choose_from(written, BETTER))
+        raise wrong_argument("--unit", f"{shown(written)} is no unit that can be ranked.", choose_from(written, BETTER))
     if other := next((column for column in columns.kernels if column.unit not in (None, unit)), None):
         message = f"--unit is {written}, but the header says {shown(other.heading)}."
-        raise wrong_flag("--unit", message, "Leave --unit out, and give each column its unit: Triton (ms).")
+        raise wrong_argument("--unit", message, "Leave --unit out, and give each column its unit: Triton (ms).")
     return unit
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.importers.files import read_text
-from kernelindex.importers.gpus import hardware, names_no_gpu
+from kernelindex.importers.gpus import full_name, hardware, names_no_gpu
 from kernelindex.importers.naming import named_manifest
-from kernelindex.importers.stated import wrong_flag
 from kernelindex.manifest.documents import Origin
 from kernelindex.manifest.hints import shown
 from kernelindex.manifest.kinds import ENVIRONMENT
@@ -18,7 +17,7 @@ from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import stated
 from kernelindex.manifest.text import Text
 from kernelindex.model.figures import listed
-from kernelindex.model.findings import Finding, Place, SetupError
+from kernelindex.model.findings import Finding, Place, SetupError, wrong_argument
 from kernelindex.record.machine import host
 from kernelindex.record.machine.inventories import NVIDIA_COMMAND, ROCM_COMMAND, Card, read_inventory
 
@@ -37,7 +36,9 @@ def describe(saved: Path | None = None, device: str | None = None, gpu: str | No
         return describe_card(_chosen(read_inventory(read_text(saved)), device), gpu, {}, Place(str(saved)))
     if not (cards := live_cards()):
         if device or gpu:
-            raise wrong_flag("--device" if device else "--gpu", "No GPU is found here.", "Install its driver's tools.")
+            raise wrong_argument(
+                "--device" if device else "--gpu", "No GPU is found here.", "Install its driver's tools."
+            )
         return describe_cpu()
     visible = next((os.environ[name] for name in _VISIBLE[cards[0].vendor] if name in os.environ), None)
     if device is None and visible in ("", "-1"):
@@ -70,7 +71,7 @@ def describe_card(card: Card, gpu: str | None, software: dict[str, Any], place: 
     """Raises RefusedError."""
     own = card.name if card.name and not names_no_gpu(card.name) else None
     if own and gpu:
-        raise wrong_flag("--gpu", f"The card names itself: {shown(own)}.", "Leave --gpu out.")
+        raise wrong_argument("--gpu", f"The card names itself: {shown(own)}.", "Leave --gpu out.")
     if not (name := own or gpu):
         says = f"calls it {shown(card.name)}" if card.name else "gives it no name"
         message = f"The inventory does not say which GPU this is: it {says}."
@@ -93,7 +94,7 @@ def describe_card(card: Card, gpu: str | None, software: dict[str, Any], place: 
 
 
 def _manifest(found: dict[str, Any], software: dict[str, Any], settings: object, place: Place) -> Manifest:
-    title = f"{found['product']} {found.get('formFactor', '')}".strip()
+    title = full_name(found)
     spec = stated({"hardware": found, "software": software, "settings": settings})
     return named_manifest(ENVIRONMENT, title, title, spec, Origin(place))
 
@@ -114,4 +115,4 @@ def _chosen(cards: Sequence[Card], device: str | None) -> Card:
         return fitting[0]
     choices = listed([f"{card.index} ({card.name}{', a slice' * bool(card.mig)})" for card in fitting or cards], 16)
     problem = "Its GPUs differ." if fitting else f"There is no device {shown(device)}."
-    raise wrong_flag("--device", problem, f"Pass --device with one of {choices}.")
+    raise wrong_argument("--device", problem, f"Pass --device with one of {choices}.")
