@@ -1,0 +1,6 @@
+apiVersion: kernelindex.dev/v1alpha1
+kind: SoftwareProject
+metadata:
+  name: kernels
+spec:
+  name: Kernels
