@@ -7,21 +7,19 @@ It needs a POSIX system. It installs check-jsonschema, and Node's libraries wher
 
 import argparse
 import json
-import os
 import random
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import benchmark_registry as made
+from benchmark_costs import GIT, OURS, Command, Cost, cost_of
 
 from kernelindex.catalog.parallel import available_cores
 from kernelindex.manifest.manifests import read_manifest
@@ -31,8 +29,6 @@ from kernelindex.signing.statement import signed_bytes
 from kernelindex.store import layout
 from kernelindex.workflows.add import add
 
-OURS = (sys.executable, "-m", "kernelindex")
-GIT = ("git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com", "-c", "gc.auto=0")
 NODE_LIBRARIES = ("yaml@2.8.1", "ajv@8.17.1", "canonicalize@2.1.0")
 RIVALS_UP_TO = 20_000
 QUICK_REPEATS = 7
@@ -48,28 +44,6 @@ SCHEMAS = {
     "operations/*/runs/*": "benchmark-run",
     "operations/*/attestations/*.yaml": "attestation",
 }
-Command = Sequence[str | Path]
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    megabytes: float
-    """Of its largest process."""
-
-
-def cost_of(commands: Sequence[Command], folder: Path) -> Cost:
-    start, largest = time.perf_counter(), 0
-    for command in commands:
-        with tempfile.TemporaryFile() as output:
-            process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode:
-                output.seek(0)
-                sys.exit(f"{command[:5]} failed:\n{output.read()[-2000:].decode(errors='replace')}")
-        largest = max(largest, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-    return Cost(time.perf_counter() - start, largest / 1e6)
 
 
 def write_inputs(folder: Path, runs: int) -> str:

@@ -36,11 +36,12 @@ def implied_sizes(declared: Mapping[str, Any], bound: Mapping[str, int]) -> dict
 
 
 def evaluate(expression: str, sizes: Mapping[str, int]) -> int | None:
-    # Sizes go in before parsing, because an axis may have a name that Python reserves, such as `in`.
+    # Sizes go in before parsing, because an axis may have a name that Python reserves, such as `in`. In brackets,
+    # or `a b` with a negative b would be a subtraction.
     words = _WORD.findall(expression)
     if not all(word.isdigit() or word in sizes for word in words):
         return None
-    numeric = _WORD.sub(lambda word: f" {int(word[0]) if word[0].isdigit() else sizes[word[0]]} ", expression)
+    numeric = _WORD.sub(lambda word: f"({int(word[0]) if word[0].isdigit() else sizes[word[0]]})", expression)
     try:
         return _value(ast.parse(numeric.strip(), mode="eval").body)
     except (SyntaxError, MemoryError):  # The parser reports very deep brackets as MemoryError.

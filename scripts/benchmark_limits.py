@@ -1,0 +1,192 @@
+"""Tries each stated limit with the costliest input that we know, under a cap on memory and time.
+
+python scripts/benchmark_limits.py [WORD]
+
+It exits with 1 if a command ends in another way than it should. WORD picks cases by name. It needs Linux.
+"""
+
+import hashlib
+import json
+import random
+import re
+import resource
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import benchmark_registry as made
+from benchmark_costs import GIT, OURS, cost_of, outcome_of
+
+from kernelindex.importers.catalog_export import lines
+from kernelindex.importers.collector import MAX_ROWS
+from kernelindex.importers.files import RESULTS
+from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES, MAX_VALUES, MIB, STORED, SUBMISSION
+from kernelindex.signing.formats import MAX_SIGNATURE_BYTES
+from kernelindex.store import layout
+from kernelindex.workflows.add import add
+
+CAP_SECONDS = 120
+OWN = "--gpu L4 --observed-at 2026-01-01 --project p --revision 1"
+A_PROTOCOL = "registry/protocols/p-0123456789ab.yaml"
+Writer = Callable[[Path], object]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    command: str
+    write: Writer
+    ending: str
+    """The code of a finding that it must give, or `accepted`."""
+    gigabytes: int = 1
+
+
+def filled(path: str, size: int, piece: str, start: str = "", end: str = "") -> Writer:
+    """As many of the piece as fit in the size."""
+    count = (size - len(start) - len(end)) // len(piece)
+    return lambda root: put(root / path, start + piece * count + end)
+
+
+def put(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+
+
+def manifests(runs: int) -> list[made.Document]:
+    found = [made.PROTOCOL, *made.ENVIRONMENTS]
+    for one in made.partitions(runs, random.Random(0)):
+        found += [one.operation, *one.workloads, *one.implementations, *one.runs]
+    return found
+
+
+def full_submission(root: Path) -> None:
+    texts, size = [], 0
+    for text in map(json.dumps, manifests(12_000)):
+        if (size := size + len(text) + 1) > SUBMISSION.max_bytes:
+            break
+        texts.append(text)
+    put(root / "in.json", "\n".join(texts))
+
+
+def full_samples(root: Path) -> None:
+    *cited, run = manifests(1)
+    timing = {"primaryStatistic": "mean", "latencyNs": {"mean": 1}, "rawSamples": {"file": "samples.json"}}
+    put(root / "in.json", json.dumps([*cited, run | {"spec": run["spec"] | {"timing": timing}}]))
+    filled("samples.json", MAX_ARTIFACT_BYTES, "1,", "[", "1]")(root)
+
+
+def large_artifact(root: Path) -> None:
+    data = "1" * (MAX_ARTIFACT_BYTES + 1)
+    put(root / layout.artifact_path(f"sha256:{hashlib.sha256(data.encode()).hexdigest()}"), data)
+
+
+def large_signature(root: Path) -> None:
+    found = manifests(1)
+    put(root / "in.json", json.dumps([*found, made.note(found[-1])]))
+    path = layout.signature_path(add([root / "in.json"], root).added[-1].path, "0" * 12)
+    filled(path, MAX_SIGNATURE_BYTES * 1000, "A", "-----BEGIN SSH SIGNATURE-----\n")(root)
+
+
+def module(size: int, piece: str, start: str, end: str) -> Writer:
+    def write(root: Path) -> None:
+        filled("clone/KernelBench/level1/1_a.py", size, piece, start, end)(root)
+        timed = {"mean": 1, "std": 0, "min": 1, "max": 1, "num_trials": 100, "hardware": "NVIDIA L4"}
+        put(
+            root / "clone/results/timing/H100_Modal/baseline_time_torch.json", json.dumps({"level1": {"1_a.py": timed}})
+        )
+        cost_of([(*GIT, "init"), (*GIT, "add", "--all"), (*GIT, "commit", "-m", "A problem")], root / "clone")
+
+    return write
+
+
+def table(sizes: int) -> Writer:
+    rows = (f"{size},1.5,2.5,3.5,4.5\n" for size in range(sizes))
+    return lambda root: put(root / "in.csv", "N,aa,bb,cc,dd\n" + "".join(rows))
+
+
+def export(size: int, line: str) -> Writer:
+    def write(root: Path) -> None:
+        with lines.zstd.ZstdFile(root / "in.zst", "w") as file:  # type: ignore[attr-defined]
+            for _ in range(size // len(line)):
+                file.write(line.encode())
+
+    return write
+
+
+def of_manifests(name: str, command: str, path: str, size: int, aliases: int) -> Iterator[Case]:
+    laughs = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 30))
+    cases = {
+        "too large": (filled(path, size + 1, "#"), "too-large"),
+        "of one list": (filled(path, size, "a,", "a: [", "]"), "not-a-manifest|too-large"),
+        "of empty objects": (filled(path, size, "{},", '{"a": [', "{}]}"), "not-a-manifest|too-large"),
+        "of brackets": (filled(path, size, "[", "a: "), "too-deep"),
+        "too deep at its end": (filled(path, size, "- a\n", end="- " + "[" * 40), "too-deep|too-large"),
+        "of aliases": (filled(path, aliases * 4 + 20, "*a, ", "a: &a x\nb: ["), "too-large"),
+        "of nested aliases": (lambda root: put(root / path, laughs), "too-large"),
+    }
+    return (Case(f"{name}, {what}", command, *case) for what, case in cases.items())
+
+
+def cases() -> Iterator[Case]:
+    yield from of_manifests("stored manifest", "validate", A_PROTOCOL, STORED.max_bytes, STORED.max_aliases)
+    yield from of_manifests("submission", "add in.yaml", "in.yaml", SUBMISSION.max_bytes, SUBMISSION.max_aliases)
+    deepest = filled("in.yaml", 2 * MAX_VALUES - 100, "a,", "a: " + "[" * 31, "]" * 31)
+    yield Case("submission, of the most values", "add in.yaml", deepest, "not-a-manifest")
+    yield Case("submission, of valid manifests", "add in.json", full_submission, "accepted")
+    yield Case("artifact, of samples", "add in.json", full_samples, "accepted")
+    yield Case("artifact, too large", "validate", large_artifact, "too-large")
+    yield Case("signature, too large", "validate", large_signature, "bad-signature")
+
+    problem, returning = "import kernelbench clone", "def get_inputs():\n    return ["
+    yield Case("module, too large", problem, module(MIB + 1, "#", "", ""), "too-large")
+    yield Case("module, of names", problem, module(MIB, "a=1\n", "", f"{returning}torch.rand(a)]"), "accepted")
+    yield Case("module, of inputs", problem, module(MIB, "torch.rand(1),", returning, "]"), "too-large")
+    yield Case("module, of one sum", problem, module(MIB, "1+", "a=", "1"), "unreadable-module")
+
+    csv, size = f"import table in.csv --unit ms {OWN}", RESULTS.max_bytes
+    yield Case("table, too large", csv, filled("in.csv", size + 1, "1"), "too-large")
+    yield Case("table, of tiny rows", csv, filled("in.csv", size, "1,2\n", "N,a\n"), "too-large")
+    yield Case("table, of one row", csv, filled("in.csv", size, "1,", "N,a\n"), "too-large")
+    yield Case("table, of the most results", csv, table(MAX_ROWS // 4), "accepted")
+    yield Case("table, of the most cells", csv, table(MAX_VALUES // 5 - 1), "too-large")
+    results, opening = f"import nvbench in.json {OWN}", '{"nvbench": ['
+    yield Case("JSON results, of empty objects", results, filled("in.json", size, "{},", opening, "{}]}"), "too-large")
+    yield Case("JSON results, of one text", results, filled("in.json", size, "a", f'{opening}"', '"]}'), "wrong-format")
+
+    catalog, row = "import kernelindex in.zst", '{"table": "%s", "row": {"a": [%s0]}}\n'
+    long_row, short_row = row % ("workloads", "0," * (lines.MAX_LINE_CHARS // 2 - 50)), row % ("measurements", "")
+    yield Case("export, too large", catalog, export(lines.MAX_EXPORT_BYTES + 8 * MIB, long_row), "too-large")
+    yield Case("export, of too long a line", catalog, export(5 * MIB, "a" * 5 * MIB), "too-large")
+    yield Case("export, of the longest lines", catalog, export(lines.MAX_EXPORT_BYTES, long_row), "no-runs", 2)
+    yield Case("export, of the most lines", catalog, export(lines.MAX_LINES * len(short_row), short_row), "no-runs")
+
+
+def write_case(name: str, root: Path) -> None:
+    next(case for case in cases() if case.name == name).write(root)
+
+
+def cap(gigabytes: int) -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (gigabytes * 10**9, gigabytes * 10**9))
+    resource.setrlimit(resource.RLIMIT_CPU, (CAP_SECONDS, CAP_SECONDS))
+
+
+def ends_as_it_should(case: Case) -> bool:
+    # The input is made aside, because a child counts the memory of the process that it was forked from.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as aside:
+        cost_of([(*OURS, "init")], Path(folder))
+        aside.submit(write_case, case.name, Path(folder)).result()
+        cost, code, said = outcome_of((*OURS, *case.command.split()), Path(folder), partial(cap, case.gigabytes))
+    found = re.search(rf"\[({case.ending})\]", said) if code == 1 else None
+    ending = found[1] if found else "accepted" if (code, case.ending) == (0, "accepted") else None
+    print(f"{case.name:<40}{cost.seconds:7.1f} s{cost.megabytes:6.0f} MB  {ending or f'WRONG: {code} {said[-300:]}'}")
+    return ending is not None
+
+
+if __name__ == "__main__":
+    print(f"Each process may use {CAP_SECONDS} s of a core, and 1 GB; for the longest export, 2 GB.")
+    outcomes = [ends_as_it_should(case) for case in cases() if " ".join(sys.argv[1:]) in case.name]
+    sys.exit(not all(outcomes))
