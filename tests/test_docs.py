@@ -101,6 +101,23 @@ def test_imports_point_only_up_the_table_of_packages():
     packages = re.findall(r"^\| `([a-z]+)` \|", page("architecture.md"), re.MULTILINE)
     assert set(packages) == {path.parent.name for path in SOURCE.glob("*/__init__.py")}
     for position, package in enumerate(packages):
-        modules = (node.module for node in syntax_nodes(SOURCE / package) if isinstance(node, ast.ImportFrom))
+        nodes = [node for node in syntax_nodes(SOURCE / package) if isinstance(node, ast.Import | ast.ImportFrom)]
+        assert not any(getattr(node, "level", 0) for node in nodes), f"{package} has a relative import"
+        names = (f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for node in nodes for alias in node.names)
+        modules = (name for name in names if name not in ("kernelindex.GENERATOR", "kernelindex.__version__"))
         imported = {module.split(".")[1] for module in modules if module.startswith("kernelindex.")}
         assert imported <= set(packages[: position + 1]), package
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    for file in (*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")):
+        prose = re.sub(r"(?s)```.*?```", "", file.read_text(encoding="utf-8"))
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", prose):
+            target = file.parent / path if path else file
+            assert target.exists(), (file.name, path)
+            if anchor:
+                headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
+                assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings], (
+                    file.name,
+                    anchor,
+                )

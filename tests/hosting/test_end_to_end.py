@@ -8,7 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import COMMAND, Registry, attestation, basics, commit, digest, git, rival, run, timing
+from tests.builders import (
+    COMMAND,
+    Registry,
+    attestation,
+    basics,
+    cli,
+    commit,
+    digest,
+    git,
+    rival,
+    run,
+    snapshot,
+    timing,
+)
 from tests.hosting.actions import open_pull_request, run_job
 from tests.importers.test_kernelbench import EAGER, ENTRY, checkout, write  # noqa: F401
 
@@ -98,6 +111,25 @@ def test_a_change_cannot_weaken_its_own_judge(upstream):
         assert f"title={code}::" in job.log
 
 
+def assert_works_outside_the_checkout(tool, tmp_path):
+    def typed(*words):
+        done = call(tmp_path / "alone", tool, *words)
+        assert done.returncode == 0, done.stdout
+        return done.stdout
+
+    where = call(tmp_path, tool.with_name("python"), "-c", "import kernelindex; print(kernelindex.__file__)").stdout
+    assert Path(where.strip()).is_relative_to(tool.parent.parent)
+    (tmp_path / "alone").mkdir()
+    typed("init")
+    (tmp_path / "alone" / "submission.yaml").write_text(typed("new", "submission"))
+    typed("add", "submission.yaml")
+    typed("build")
+    assert "1 group of 1 operation" in typed("search", "--index", "site")
+    assert cli("build", "--root", tmp_path / "alone", "--out", "expected", "--as-of", "2026-03-01").exit_code == 0
+    typed("build", "--as-of", "2026-03-01")
+    assert snapshot(tmp_path / "alone" / "site") == snapshot(tmp_path / "expected")
+
+
 @pytest.mark.parametrize("source", ["git", "wheel"])
 def test_a_team_s_own_registry(upstream, tmp_path, source):
     subprocess.run([sys.executable, "-m", "virtualenv", "--quiet", "tool"], check=True)
@@ -107,6 +139,7 @@ def test_a_team_s_own_registry(upstream, tmp_path, source):
         (origin,) = tmp_path.glob("*.whl")
     subprocess.run(["tool/bin/pip", "install", "--quiet", origin], check=True)
     tool = tmp_path / "tool" / "bin" / "kernelindex"
+    assert_works_outside_the_checkout(tool, tmp_path)
     assert call(tmp_path, tool, "init", "team").returncode == 0
     team = Registry(tmp_path / "team")
     pinned = git(upstream, "rev-parse", "main") if source == "git" else f"{origin.as_uri()}#sha256="

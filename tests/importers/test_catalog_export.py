@@ -137,7 +137,7 @@ def test_an_export_in_parts_gives_what_it_gives_whole(registry, monkeypatch, tmp
     random.Random(1).shuffle(rows)
     whole = Registry(shutil.copytree(registry.root, tmp_path / "whole"))
     expected, before = imported(whole, export(rows)), snapshot(registry.root)
-    monkeypatch.setattr(parts, "_ROWS_IN_A_PART", 4)
+    monkeypatch.setattr(parts, "_PART_BYTES", 2000)
     assert len(parts.export_parts(Path("export"))) > 5
 
     assert imported(registry, export(rows), "--strict", "--workers", workers).exit_code == 1

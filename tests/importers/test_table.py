@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from kernelindex.importers import collector
 from kernelindex.importers.measures import unit_of
 from tests.builders import environment
 from tests.importers.samples import OWN, TABLE, TABLE_FLAGS, digests, skips, standings, write
@@ -180,3 +181,10 @@ def test_any_table_in_any_locale_is_read_right_or_refused(load):
             assert values(result) == sorted(round(value * 1e6) for row in rows for value in row[1:]), cells
             read += 1
     assert read > 30
+
+
+def test_too_many_cells_or_results_are_refused_whole(load, monkeypatch):
+    assert load("N,a\n" + "1,2\n" * 500_000).codes() == ["too-large"]
+    monkeypatch.setattr(collector, "MAX_ROWS", 4)
+    assert len(load(TABLE)["runs"]) == 4
+    assert load(f"{TABLE}4096,,\n").codes() == ["too-large"]

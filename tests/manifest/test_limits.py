@@ -1,14 +1,18 @@
 import json
+import subprocess
+import sys
 import tracemalloc
+from pathlib import Path
 
 import pytest
 
+from kernelindex.manifest import builder, json_reader
 from kernelindex.manifest.documents import parse
 from kernelindex.manifest.limits import STORED, SUBMISSION
 from kernelindex.manifest.manifests import read_manifest
 from kernelindex.manifest.text import Text
 from kernelindex.model.findings import RefusedError
-from tests.builders import basics, implementation, report
+from tests.builders import COMMAND, basics, implementation, report, snapshot
 
 LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 8)}]\n" for n in range(1, 12)
@@ -50,6 +54,26 @@ def test_at_a_limit_a_file_is_read(text):
 @pytest.mark.parametrize("text", [LAUGHS, "#" * (SUBMISSION.max_bytes + 1)], ids=["expansion", "size"])
 def test_a_submission_has_limits_too(text):
     assert report("validate", "-", stdin=text).codes() == ["too-large"]
+
+
+@pytest.mark.parametrize(
+    "write", [json.dumps, lambda items: "".join(f"- {item}\n" for item in items)], ids=["JSON", "YAML"]
+)
+def test_values_are_counted_and_keys_and_text_are_not(monkeypatch, write):
+    for module in (builder, json_reader):
+        monkeypatch.setattr(module, "MAX_VALUES", 9)
+    items = [{"key": "1, [2], {3: 4}"}] * 4
+    assert parse(Text("file", write(items)), SUBMISSION).documents[0].value == items
+    with pytest.raises(RefusedError, match="values or cells"):
+        parse(Text("file", write([*items, 1])), SUBMISSION)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
+def test_running_out_of_memory_is_a_clear_error(registry):
+    Path("wide.json").write_text(json.dumps({"a": [{}] * 900_000}))
+    before, capped = snapshot(registry.root), ["sh", "-c", 'ulimit -d 150000; exec "$@"', "sh", *COMMAND]
+    done = subprocess.run([*capped, "add", "wide.json", "--root", registry.root], capture_output=True, text=True)
+    assert (done.returncode, "[out-of-memory]" in done.stderr, snapshot(registry.root)) == (2, True, before)
 
 
 def test_reading_stops_after_a_thousand_refused_manifests():

@@ -26,7 +26,7 @@ STRIKE = """
 import multiprocessing, os, signal, sys
 from kernelindex.cli import main
 from kernelindex.importers.catalog_export import parts
-parts._ROWS_IN_A_PART = 4
+parts._PART_BYTES = 2000
 step, victim, first, uses = int(sys.argv[1]), sys.argv[2], os.getpid(), multiprocessing.RawValue("i")
 def strike(event, arguments):
     if event in ("os.remove", "os.rmdir") or (event.startswith(("open", "os.")) and sys.argv[-1] in str(arguments[:1])):

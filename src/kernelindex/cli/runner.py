@@ -79,6 +79,10 @@ def attempt(work: Callable[[Progress], _T], output_format: str = "text", reads_o
         sys.exit(EXIT_INTERRUPTED)
     except RefusedError as refusal:
         _fail(refusal, output_format, reads_only)
+    except MemoryError as error:
+        error.__traceback__ = None  # Its frames hold the memory.
+        hint = "Allow it more, or split the input. Nothing was changed."
+        _fail(SetupError(Place(".").error("out-of-memory", "The command ran out of memory.", hint)), output_format)
     except BrokenPipeError:
         raise  # As after `| head`, which click ends quietly.
     except OSError as error:

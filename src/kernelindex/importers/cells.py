@@ -9,13 +9,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+from kernelindex.manifest.hints import too_many_values
+from kernelindex.manifest.limits import MAX_VALUES
 from kernelindex.manifest.text import Text
 from kernelindex.model.findings import Place, RefusedError
 
 # Of two that split a file equally well, the first is taken: a comma may be a decimal one.
 _DELIMITERS = "\t;|,"
 _SAMPLE_ROWS = 200
-_EXCELS_LINE = re.compile(r'"?sep=(.)"?[ ]*(?=\n)', re.IGNORECASE)
+_EXCELS_LINE = re.compile(rf'"?sep=([{_DELIMITERS}])"?[ ]*(?=\n)', re.IGNORECASE)
 _MARKDOWN_RULE = re.compile(r":?-+:?")
 
 
@@ -36,6 +38,8 @@ class Sheet:
 
 def read_sheet(text: Text) -> Sheet:
     """Raises RefusedError."""
+    if sum(map(text.content.count, f"\n{_DELIMITERS}")) > MAX_VALUES:
+        raise RefusedError(too_many_values(text.place(0, 0)))
     content = unicodedata.normalize("NFC", text.content)
     if stated := _EXCELS_LINE.match(content):
         content, delimiter = content[stated.end() :], stated[1]

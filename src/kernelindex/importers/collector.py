@@ -17,8 +17,10 @@ from kernelindex.manifest.instants import utc_spelling
 from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES
 from kernelindex.manifest.manifests import Manifest
 from kernelindex.manifest.pointers import stated as without_none
-from kernelindex.model.findings import Finding, RefusedError, SetupError, wrong_argument
+from kernelindex.model.findings import Finding, Place, RefusedError, SetupError, wrong_argument
 from kernelindex.model.index import Source
+
+MAX_ROWS = 100_000
 
 _ZONE = re.compile(r"(?i)[T ].*(z|utc|[+-]\d\d(:?\d\d)?)\s*$")
 
@@ -48,10 +50,10 @@ class Collector:
         source = manifests[-1].spec["sourceNative"]["source"]
         self._imported.submission.sources[source] = self._sources[source]
         self._imported.submission.manifests += manifests
-        self._imported.rows.append(Row(name, manifests[-1].digest))
+        self._account_for(Row(name, manifests[-1].digest), manifests[-1].origin.path)
 
     def skip(self, name: str, reason: Finding) -> None:
-        self._imported.rows.append(Row(name, reason))
+        self._account_for(Row(name, reason), reason.path)
 
     def pass_over(self, reason: str, count: int = 1) -> None:
         self._imported.not_needed[reason] += count
@@ -135,6 +137,12 @@ class Collector:
             return spelling
         hint = "It should read 2026-09-01 12:00:00. Spreadsheets rewrite times: import the file as the tool wrote it."
         raise RefusedError(origin.place().error("bad-value", f"{shown(text)} is no date and time.", hint))
+
+    def _account_for(self, row: Row, path: str) -> None:
+        if len(self._imported.rows) == MAX_ROWS:
+            message = f"The input has more than {MAX_ROWS:,} results, the limit for one import."
+            raise RefusedError(Place(path).error("too-large", message, "Split it, and import each part."))
+        self._imported.rows.append(row)
 
     def _in_utc(self, text: str) -> str | None:
         spelling = utc_spelling(text)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from kernelindex.manifest.hints import reading_stopped, shown
-from kernelindex.manifest.limits import MAX_DEPTH, MAX_FINDINGS, Limits
+from kernelindex.manifest.hints import reading_stopped, shown, too_many_values
+from kernelindex.manifest.limits import MAX_DEPTH, MAX_FINDINGS, MAX_VALUES, Limits
 from kernelindex.manifest.scalars import ScalarError, plain_value, quoted_value
 from kernelindex.manifest.text import Text
 from kernelindex.model.findings import Finding, Pointer, RefusedError
@@ -24,6 +24,13 @@ class Marks:
     values: dict[Pointer, Mark] = field(default_factory=dict)
     spellings: dict[Pointer, str] = field(default_factory=dict)
 
+    def note(self, pointer: Pointer, key: Mark | None, value: Mark, spelling: str | None) -> None:
+        self.values[pointer] = value
+        if key:
+            self.keys[pointer] = key
+        if spelling is not None:
+            self.spellings[pointer] = spelling
+
 
 @dataclass(slots=True)
 class _Open:
@@ -35,6 +42,7 @@ class _Open:
     weight_before: int
     height: int = 1
     key: str | None = None
+    key_mark: Mark | None = None
     merging: bool = False
     key_marks: dict[str, Mark] = field(default_factory=dict)
 
@@ -48,7 +56,7 @@ class Builder:
         self._text, self._limits, self._marks = text, limits, marks
         self._stack = [_Open(self.documents, None, (0, 0), 0)]
         self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._weight = self._aliases = self._expansion = 0
+        self._values = self._weight = self._aliases = self._expansion = 0
 
     def scalar(self, spelling: str, plain: bool, mark: Mark, anchor: str | None = None) -> None:
         value: Any
@@ -63,10 +71,8 @@ class Builder:
             self._anchors[anchor] = (value, weight, 0)
         if self._expects_key():
             self._start_pair(value, spelling, mark, merging=plain and spelling == _MERGE_KEY)
-            return
-        if self._marks is not None:
-            self._marks.spellings[self._pointer()] = spelling
-        self._put(value, mark, 0)
+        else:
+            self._put(value, mark, 0, spelling)
 
     def start(self, container: list[Any] | dict[str, Any], mark: Mark, anchor: str | None = None) -> None:
         if self._expects_key():
@@ -133,17 +139,18 @@ class Builder:
             first = self._text.place(*frame.key_marks[key])
             message = f"The key {shown(key)} is repeated; it is first at line {first.line}, column {first.column}."
             self.report(mark, "duplicate-key", message, "Keep one. Put a line of `---` between two manifests.")
-        frame.key, frame.merging = key, merging
+        frame.key, frame.key_mark, frame.merging = key, mark, merging
         frame.key_marks.setdefault(key, mark)
-        if self._marks is not None:
-            self._marks.keys[self._pointer()] = mark
 
-    def _put(self, value: Any, mark: Mark, height: int) -> None:
+    def _put(self, value: Any, mark: Mark, height: int, spelling: str | None = None) -> None:
         frame = self._stack[-1]
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise RefusedError(*self.findings, too_many_values(self._text.place(*mark)))
         if height >= frame.height:
             frame.height = height + 1
         if self._marks is not None:
-            self._marks.values[self._pointer()] = mark
+            self._marks.note(self._pointer(), frame.key_mark, mark, spelling)
         if frame.key is None:
             frame.container.append(value)
         elif frame.merging:

@@ -108,7 +108,7 @@ def parse(text: Text, limits: Limits, json_only: bool = False) -> Parsed:
         except json.JSONDecodeError as error:
             if json_only:
                 raise RefusedError(_json_syntax_finding(text, error)) from None
-    elif plain := read_plain_yaml(text.content):
+    elif len(text.content) <= STORED.max_bytes and (plain := read_plain_yaml(text.content)):
         values = [plain]
     findings: tuple[Finding, ...] = ()
     if values is None:

@@ -4,6 +4,7 @@ import difflib
 import json
 from collections.abc import Iterable
 
+from kernelindex.manifest.limits import MAX_VALUES
 from kernelindex.model.findings import Finding, Place, Pointer
 
 
@@ -24,6 +25,11 @@ def field_name(pointer: Pointer) -> str:
 
 def reading_stopped(place: Place) -> Finding:
     return place.error("too-many-findings", "Reading stopped here.", "Fix the other findings, and run again.")
+
+
+def too_many_values(place: Place) -> Finding:
+    message = f"There are more than {MAX_VALUES:,} values or cells, the limit for one file."
+    return place.error("too-large", message, "Split it into several files.")
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:

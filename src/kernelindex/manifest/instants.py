@@ -3,11 +3,13 @@
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 
 SECONDS_PER_DAY = 86_400
 _FRACTION = re.compile(r"\.[0-9]+")
 
 
+@lru_cache(maxsize=1024)  # Ranking asks for each several times.
 def epoch_seconds(instant: str) -> Decimal:
     """A valid instant as seconds since 1970, with more of its fraction than `datetime` keeps."""
     fraction = _FRACTION.search(instant)

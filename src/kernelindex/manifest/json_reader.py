@@ -2,20 +2,28 @@
 
 import json
 import re
+from itertools import islice
 from typing import Any
 
 from kernelindex.manifest.builder import Builder
-from kernelindex.manifest.limits import MAX_DEPTH
+from kernelindex.manifest.hints import too_many_values
+from kernelindex.manifest.limits import MAX_DEPTH, MAX_VALUES
 from kernelindex.manifest.scalars import ScalarError, not_finite, number
 from kernelindex.manifest.text import Text
+from kernelindex.model.findings import RefusedError
 
 _SPACE = re.compile(r"[ \t\n\r]*")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}\[\]\n]|[^\s,:{}\[\]"]+')
+_VALUE_OR_KEY = re.compile(r'"(?:[^"\\]++|\\.)*+"?(\s*+:)?|[{\[]|[^\s,:{}\[\]"]+')
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 def load_json(text: Text) -> list[Any] | None:
-    """The documents of the text, or None where only the builder can judge them. Raises JSONDecodeError."""
+    """The documents of the text, or None where only the builder can judge them. Raises JSONDecodeError.
+
+    Raises RefusedError for too many values.
+    """
+    _refuse_too_many(text)
     doubtful = bool(_ESCAPED_SURROGATE.search(text.content))
 
     def doubt(_: object = None) -> None:
@@ -44,6 +52,8 @@ def load_json(text: Text) -> list[Any] | None:
         while (offset := _after_space(text.content, offset)) < len(text.content):
             document, offset = decoder.raw_decode(text.content, offset)
             documents.append(document)
+            if not isinstance(document, dict | list | str) and text.content[offset : offset + 1].strip():
+                raise json.JSONDecodeError("Extra data", text.content, offset)  # Or `01` would be 0, and then 1.
     except RecursionError:
         return None
     may_be_deep = text.content.count("{") + text.content.count("[") > MAX_DEPTH
@@ -69,6 +79,13 @@ def feed_json(text: Text, builder: Builder) -> Builder:
                 builder.report(mark, error.code, error.message, error.hint)
             builder.scalar(token, True, mark)
     return builder
+
+
+def _refuse_too_many(text: Text) -> None:
+    if len(text.content) > 2 * MAX_VALUES:
+        values = (match for match in _VALUE_OR_KEY.finditer(text.content) if not match[1])
+        if one_more := next(islice(values, MAX_VALUES, None), None):
+            raise RefusedError(too_many_values(text.place_at(one_more.start())))
 
 
 def _after_space(content: str, offset: int) -> int:

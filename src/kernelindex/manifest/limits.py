@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 MIB = 1024 * 1024
 MAX_DEPTH = 32
+MAX_VALUES = 1_000_000
+"""In one file or line. Its size alone does not bound memory: two bytes can cost hundreds."""
 MAX_FINDINGS = 1000
 MAX_ARTIFACT_BYTES = MIB
 

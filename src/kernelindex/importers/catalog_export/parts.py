@@ -15,7 +15,7 @@ from kernelindex.manifest.digests import is_digest, short
 from kernelindex.manifest.pointers import get_at
 from kernelindex.model.progress import Progress, no_progress
 
-_ROWS_IN_A_PART = 1500
+_PART_BYTES = 2_000_000
 _SHARED_TABLES = ("sources", "projects")
 _DIGESTS = (
     *((field,) for field in ("semanticDigest", "workloadDigest", "implementationDigest", "runDigest")),
@@ -50,11 +50,13 @@ def export_parts(path: Path, progress: Progress = no_progress) -> list[Part]:
     families: dict[object, list[ExportLine]] = defaultdict(list)
     for link, line in others:
         families[linked.first(link) if link else line.number].append(line)
-    batches = [list(shared)]
+    batches, size = [list(shared)], 0
     for family in families.values():
-        if len(batches[-1]) >= _ROWS_IN_A_PART:
+        if size >= _PART_BYTES:
             batches.append([])
+            size = 0
         batches[-1] += family
+        size += sum(len(line.content) for line in family)
     in_order = [sorted(batch, key=lambda line: line.number) for batch in batches]
     return [Part(lines, shared if number else []) for number, lines in enumerate(in_order)]
 

@@ -53,10 +53,8 @@ def read_inputs(function: ast.FunctionDef, constants: Constants) -> tuple[Input,
     expected = [call for call in calls if call not in reader.zero_dimensional]
     if [tensor.call for tensor in returned] != expected:
         raise UnreadableError(function, "it does not return each random tensor that it makes, once and in order")
-    inputs = tuple(
-        Input(reader.names.get(tensor.call, f"input_{calls.index(tensor.call) + 1}"), tensor.shape, tensor.dtype)
-        for tensor in returned
-    )
+    names = {call: f"input_{number}" for number, call in enumerate(calls, 1)} | reader.names
+    inputs = tuple(Input(names[tensor.call], tensor.shape, tensor.dtype) for tensor in returned)
     if not inputs or len({tensor.name for tensor in inputs}) < len(inputs):
         raise UnreadableError(function, "it returns no tensor, or two under one name")
     return inputs
