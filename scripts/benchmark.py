@@ -1,6 +1,6 @@
 """Measures the commands on made-up registries, beside other validators and the floor, and against the targets.
 
-python scripts/benchmark.py [--runs 10000 100000] [--repeats 3]
+python scripts/benchmark.py [--runs 10000 100000] [--rounds 3]
 
 It needs a POSIX system. It installs check-jsonschema, and Node's libraries where Node is present, in a scratch folder.
 """
@@ -8,42 +8,33 @@ It needs a POSIX system. It installs check-jsonschema, and Node's libraries wher
 import argparse
 import json
 import random
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from itertools import islice
 from pathlib import Path
 
 import benchmark_registry as made
 from benchmark_costs import GIT, OURS, Command, Cost, cost_of
+from benchmark_rivals import rivals
 
 from kernelindex.catalog.parallel import available_cores
 from kernelindex.manifest.manifests import read_manifest
-from kernelindex.manifest.schemas import schema_folder
 from kernelindex.signing import ssh_keygen
 from kernelindex.signing.statement import signed_bytes
 from kernelindex.store import layout
 from kernelindex.workflows.add import add
 
-NODE_LIBRARIES = ("yaml@2.8.1", "ajv@8.17.1", "canonicalize@2.1.0")
 RIVALS_UP_TO = 20_000
-QUICK_REPEATS = 7
+QUICK_ROUNDS = 9
 FLOOR = (
     "import hashlib, os\n"
     "for folder, _, names in os.walk('registry'):\n"
     "    for name in names: hashlib.sha256(open(f'{folder}/{name}', 'rb').read()).digest()"
 )
-SCHEMAS = {
-    "operations/*/operation.yaml": "operation-spec",
-    "operations/*/workloads/*": "workload-case",
-    "operations/*/implementations/*": "implementation-revision",
-    "operations/*/runs/*": "benchmark-run",
-    "operations/*/attestations/*.yaml": "attestation",
-}
 
 
 def write_inputs(folder: Path, runs: int) -> str:
@@ -77,65 +68,57 @@ def attest(folder: Path, root: Path) -> None:
         (root / layout.signature_path(file.path, signature.key.short)).write_text(signature.armour)
 
 
-def rivals(folder: Path, root: Path) -> Iterator[tuple[str, list[Command]]]:
-    if shutil.which("node") and shutil.which("npm"):
-        cost_of([("npm", "install", "--no-audit", "--ignore-scripts", "--prefix", folder, *NODE_LIBRARIES)], folder)
-        script = shutil.copy(Path(__file__).with_name("benchmark_validate.mjs"), folder)
-        yield "Node script", [("node", script, root / "registry", schema_folder())]
-    cost_of([(sys.executable, "-m", "venv", "rival"), ("rival/bin/pip", "install", "check-jsonschema")], folder)
-    commands: list[Command] = []
-    for pattern, kind in SCHEMAS.items():
-        files, schema = (
-            (file.relative_to(root) for file in (root / "registry").glob(pattern)),
-            schema_folder() / f"{kind}.schema.json",
-        )
-        while batch := list(islice(files, 5000)):
-            commands.append((folder / "rival/bin/check-jsonschema", "--schemafile", schema, *batch))
-    yield "check-jsonschema", commands
+def imported(folder: Path, root: Path) -> Cost:
+    cost_of([(*OURS, "init", root)], folder)
+    return cost_of([(*OURS, "import", "kernelindex", folder / "export.jsonl", "--strict")], root)
 
 
-def measure(folder: Path, runs: int, repeats: int) -> dict[str, Cost]:
-    root, costs = folder / "registry", {}
+def commit(root: Path, added: Path | None = None) -> None:
+    """Into a pack, as a clone has it."""
+    adding: list[Command] = [(*OURS, "add", added)] if added else []
+    cost_of([*adding, (*GIT, "-c", "core.bigFileThreshold=1", "add", "--all"), (*GIT, "commit", "-qm", "More")], root)
 
-    def timed(name: str, commands: Sequence[Command], times: int = repeats, reset: Callable[[], object] = int) -> None:
-        found = []
-        for _ in range(times):
-            reset()
-            found.append(cost_of(commands, root))
-        costs[name] = Cost(statistics.median(one.seconds for one in found), max(one.megabytes for one in found))
-        print(f"  {name:<18}{costs[name].seconds:8.2f} s{costs[name].megabytes:7.0f} MB", flush=True)
 
-    def afresh() -> None:
-        shutil.rmtree(root, ignore_errors=True)
-        cost_of([(*OURS, "init", root)], folder)
-
-    def stage(name: str) -> None:
-        cost_of([(*OURS, "add", folder / f"{name}.json"), (*GIT, "add", "--all")], root)
-
-    def without_site() -> None:
-        shutil.rmtree(root / "site", ignore_errors=True)
-
+def measurements(folder: Path, runs: int, rounds: int) -> Iterator[tuple[str, Cost]]:
+    """The commands take turns, so that a machine whose speed drifts slows them all alike."""
+    root = folder / "registry"
     # Aside, because a child counts the memory of the process that it was forked from.
     with ProcessPoolExecutor(1) as aside:
         print(f"{runs:,} runs: {aside.submit(write_inputs, folder, runs).result()}", flush=True)
-        timed("import", [(*OURS, "import", "kernelindex", folder / "export.jsonl", "--strict")], reset=afresh)
+        yield "import", imported(folder, root)
         aside.submit(attest, folder, root).result()
-    # Into one pack, as a clone has it.
-    cost_of([(*GIT, "-c", "core.bigFileThreshold=1", "add", "--all"), (*GIT, "commit", "-qm", "All")], root)
-    timed("read and hash", [(sys.executable, "-c", FLOOR)])
-    timed("validate", [(*OURS, "validate")])
-    for name, commands in rivals(folder, root) if runs <= RIVALS_UP_TO else ():
-        timed(name, commands, 1 if name == "check-jsonschema" else repeats)
-    timed("build --no-site", [(*OURS, "build", "--no-site")], reset=without_site)
-    timed("build", [(*OURS, "build")], reset=without_site)
-    without_site()
-    stage("five")
-    timed("git status", [(*GIT, "status")], QUICK_REPEATS)
-    timed("check --staged", [(*OURS, "check", "--staged")], QUICK_REPEATS)
-    cost_of([(*GIT, "commit", "-qm", "Five")], root)
-    stage("many")
-    cost_of([(*GIT, "commit", "-qm", "Many")], root)
-    timed("check --base", [(*OURS, "check", "--base", "HEAD~")])
+    commit(root)
+    whole: dict[str, list[Command]] = {"read and hash": [(sys.executable, "-c", FLOOR)]}
+    whole |= {name: [(*OURS, *name.split())] for name in ("validate", "build --no-site", "build")}
+    whole |= dict(rivals(folder, root)) if runs <= RIVALS_UP_TO else {}
+    for number in range(rounds):
+        if number:
+            yield "import", imported(folder, folder / "again")
+            cost_of([("rm", "-r", "again")], folder)
+        for name, commands in whole.items():
+            cost_of([*whole["read and hash"], ("sync",)], root)  # The files are cached, and the disk is idle.
+            yield name, cost_of(commands, root)
+            cost_of([("rm", "-rf", "site")], root)
+    cost_of([(*OURS, "add", folder / "five.json"), (*GIT, "add", "--all"), (*GIT, "status")], root)
+    for _ in range(QUICK_ROUNDS):
+        yield "git status", cost_of([(*GIT, "status")], root)
+        yield "check --staged", cost_of([(*OURS, "check", "--staged")], root)
+    commit(root)
+    commit(root, folder / "many.json")
+    yield from (("check --base", cost_of([(*OURS, "check", "--base", "HEAD~")], root)) for _ in range(QUICK_ROUNDS))
+
+
+def measure(runs: int, rounds: int) -> dict[str, Cost]:
+    found, costs = defaultdict(list), {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, cost in measurements(Path(folder), runs, rounds):
+            found[name].append(cost)
+    for name, each in found.items():
+        seconds = [one.seconds for one in each]
+        cost = costs[name] = Cost(statistics.median(seconds), max(one.megabytes for one in each))
+        print(
+            f"  {name:<18}{cost.seconds:8.2f} s{cost.megabytes:7.0f} MB  ({min(seconds):.2f} to {max(seconds):.2f} s)"
+        )
     return costs
 
 
@@ -161,15 +144,10 @@ def targets(costs: dict[int, dict[str, Cost]]) -> Iterator[tuple[str, float, flo
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--runs", type=int, nargs="+", default=[10_000, 100_000])
-    parser.add_argument(
-        "--repeats", type=int, default=3, help=f"above {RIVALS_UP_TO:,} runs, the long commands run once"
-    )
+    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     print(f"{available_cores()} cores; medians of wall time, and the memory of the largest process")
-    costs = {}
-    for runs in options.runs:
-        with tempfile.TemporaryDirectory() as folder:
-            costs[runs] = measure(Path(folder), runs, options.repeats if runs <= RIVALS_UP_TO else 1)
+    costs = {runs: measure(runs, options.rounds) for runs in options.runs}
     for name, ratio, most in targets(costs):
         print(f"{name:<56}{ratio:6.2f}  at most {most:.2f}  {'met' if ratio <= most else 'MISSED'}")
 
