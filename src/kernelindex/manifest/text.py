@@ -80,7 +80,8 @@ def decode(data: bytes, path: str, limits: Limits) -> Text:
     if (nul := text.content.find("\0")) >= 0:
         message = "The file holds NUL bytes: it is binary, or UTF-16 without a byte-order mark."
         raise RefusedError(text.place_at(nul).error("encoding", message, "Save it as UTF-8 text."))
-    if marker := _CONFLICT_MARKER.search(text.content):
+    may_conflict = "<<<<<<<" in text.content or ">>>>>>>" in text.content  # Far quicker than the pattern.
+    if may_conflict and (marker := _CONFLICT_MARKER.search(text.content)):
         hint = "Keep one side, and delete the <<<<<<<, ======= and >>>>>>> lines."
         message = "The file holds merge-conflict markers."
         raise RefusedError(text.place_at(marker.start()).error("merge-conflict", message, hint))
@@ -89,7 +90,7 @@ def decode(data: bytes, path: str, limits: Limits) -> Text:
 
 def _decoded(data: bytes, path: str) -> str:
     try:
-        return data.decode(encoding_of(data))
+        return data.decode("ascii" if data.isascii() else encoding_of(data))
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
         message = f"Byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}."
