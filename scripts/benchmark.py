@@ -6,6 +6,7 @@ It needs a POSIX system. It installs check-jsonschema, and Node's libraries wher
 """
 
 import argparse
+import compileall
 import json
 import random
 import statistics
@@ -21,6 +22,7 @@ import benchmark_registry as made
 from benchmark_costs import GIT, OURS, Command, Cost, cost_of
 from benchmark_rivals import rivals
 
+import kernelindex
 from kernelindex.catalog.parallel import available_cores
 from kernelindex.manifest.manifests import read_manifest
 from kernelindex.signing import ssh_keygen
@@ -146,6 +148,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
+    compileall.compile_dir(Path(kernelindex.__file__).parent, quiet=1)  # As pip does, and did for check-jsonschema.
     print(f"{available_cores()} cores; medians of wall time, and the memory of the largest process")
     costs = {runs: measure(runs, options.rounds) for runs in options.runs}
     for name, ratio, most in targets(costs):

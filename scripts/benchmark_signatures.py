@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmark_costs import OURS
 from ruamel.yaml import YAML
 
 from kernelindex.catalog.parallel import available_cores
@@ -89,7 +90,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def measure(root: Path, signed: list[Signed]) -> tuple[float, float, float]:
     def build() -> None:
-        subprocess.run([sys.executable, "-m", "kernelindex", "build", "--root", root], check=True, capture_output=True)
+        subprocess.run([*OURS, "build", "--no-site", "--root", root], check=True, capture_output=True)
 
     def verify(one: Signed) -> None:
         command = ["ssh-keygen", "-Y", "verify", "-f", str(root / "site" / "allowed_signers"), "-n", NAMESPACE]

@@ -1,6 +1,7 @@
 """Each shortcut gives what the library that it stands in for does."""
 
 import json
+import math
 
 import pytest
 import rfc8785
@@ -84,7 +85,14 @@ def test_canonical_json(value):
     assert canonical_json(value) == rfc8785.dumps(value)
 
 
-@pytest.mark.parametrize("value", [2**53, [-(2**53)], {"a": float("nan")}, "\ud800"])
+@pytest.mark.parametrize("digits", ["1", "-1", "1.5", "1.2345678901234567"])
+def test_canonical_json_of_a_number_alone_at_every_magnitude(digits):
+    for number in (float(f"{digits}e{exponent}") for exponent in range(-324, 309)):
+        for value in (number, [number, 1], {"a": number}):
+            assert canonical_json(value) == rfc8785.dumps(value)
+
+
+@pytest.mark.parametrize("value", [2**53, [-(2**53)], 2**64, {"a": float("nan")}, -math.inf, {1: 2}, "\ud800"])
 def test_what_has_no_canonical_form_is_still_refused(value):
     with pytest.raises(rfc8785.CanonicalizationError):
         canonical_json(value)

@@ -1,26 +1,27 @@
 """SHA-256 digests of bytes and of JSON values."""
 
 import hashlib
-import json
 import re
 from contextlib import suppress
 from typing import Any
 
+import orjson
 import rfc8785
 
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
-_SORTED_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, sort_keys=True, separators=(",", ":")).encode
-_OTHERWISE_SPELT = re.compile(r"[:,\[]-?(?:[0-9]{16}|[0-9]+\.0(?![0-9])|[0-9.]+e[-+])")
+_SORTED_PLAIN_JSON = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+# Large, whole or tiny floats, exponents, and null, which orjson also writes for NaN.
+_OTHERWISE_SPELT = re.compile(rb"[:,\[]-?(?:[0-9]{16}|[0-9]+\.0(?![0-9])|0\.0000|[0-9.]+[eE][-+]?[0-9]+[,\]}]|null)")
 _PASTED = re.compile(r"(?i)(?:sha256:)?([0-9a-f]{8,64})|.*/([0-9a-f]{64})\b.*|.*-([0-9a-f]{12})\.(?:ya?ml|json)")
 
 
 def canonical_json(value: Any) -> bytes:
     """The RFC 8785 form of a JSON value."""
-    with suppress(ValueError):
+    with suppress(orjson.JSONEncodeError):
         # Many times quicker, and the same but for the order of some keys and the spelling of some numbers.
-        text = _SORTED_JSON(value)
-        if text.isascii() and not _OTHERWISE_SPELT.search(f"[{text}"):
-            return text.encode()
+        data = orjson.dumps(value, option=_SORTED_PLAIN_JSON)
+        if data.isascii() and not _OTHERWISE_SPELT.search(b"[%b]" % data):
+            return data
     return rfc8785.dumps(value)
 
 

@@ -1,8 +1,9 @@
 """Every rule across the manifests of one partition. Validating, adding and building all come through here."""
 
-import json
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+
+import orjson
 
 from kernelindex.manifest.digests import short
 from kernelindex.manifest.kinds import ATTESTATION, CASE, CORRECTION, IMPLEMENTATION, OPERATION, RUN, SUITE
@@ -178,9 +179,9 @@ class _Checker:
 
 
 def _repeated_runs(runs: Iterable[Manifest]) -> Iterator[Fault]:
-    first_of: dict[str, Manifest] = {}
+    first_of: dict[bytes, Manifest] = {}
     for run in runs:
-        first = first_of.setdefault(json.dumps({**run.spec, "observedAt": None}, sort_keys=True), run)
+        first = first_of.setdefault(orjson.dumps({**run.spec, "observedAt": None}, option=orjson.OPT_SORT_KEYS), run)
         if first is not run:
             message = f"This run differs from {first.name} only in observedAt."
             hint = "A real rerun gives other figures. If this is a copy, leave it out."
