@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from kernelindex.compat import forwarding
 from kernelindex.model.findings import RefusedError, SetupError
 
 if TYPE_CHECKING:
@@ -12,7 +11,6 @@ __all__ = ["Index", "RefusedError", "SetupError", "__version__"]
 __version__ = "0.1.0"
 GENERATOR = f"kernelindex-registry {__version__}"
 
-forwarding.install()
 
 
 def __getattr__(name: str) -> object:

@@ -1,60 +1,31 @@
-"""Describes what the package offers to programs, and compares that with the snapshot of a release.
+"""Describes what the docs promise to programs, and compares that with the snapshot of a release.
 
 To take the snapshot of a new release, run this in a checkout of it:
 
     python -m tests.released.interface > tests/released/interface.json
 """
 
-import ast
 import dataclasses
 import importlib
 import inspect
 import json
-import pkgutil
-from functools import cached_property
+import typing
 from pathlib import Path
 
 import click
 
-import kernelindex
 from kernelindex.cli import main
 from kernelindex.client.export import COLUMNS
 from kernelindex.manifest.schemas import all_schemas
 
 SNAPSHOT = Path(__file__).with_name("interface.json")
+MODULES = ("kernelindex", "kernelindex.commands", "kernelindex.results", "kernelindex.record")
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
-
-
-def defined_names(module):
-    """Return the public names that a module defines or re-exports on purpose. What it merely imports is left out."""
-    names = list(vars(module).get("__all__", ()))
-    for node in ast.parse(inspect.getsource(module)).body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            names.append(node.name)
-        elif isinstance(node, ast.ImportFrom):
-            names += [alias.name for alias in node.names if alias.asname == alias.name]
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            stored = [part for part in ast.walk(node) if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Store)]
-            names += [part.id for part in stored if part.id in vars(module)]
-        elif isinstance(node, ast.If):
-            names += [part.name for part in node.body if isinstance(part, ast.FunctionDef)]
-    return sorted({name for name in names if name == "__version__" or not name.startswith("_")})
-
-
-def members_of(cls):
-    """Return the public fields, properties and methods of a class, with those it inherits from our classes."""
-    names = set()
-    for base in cls.__mro__:
-        if base.__module__.startswith("kernelindex"):
-            names.update(vars(base), vars(base).get("__annotations__", ()))
-    return sorted(name for name in names if not name.startswith("_"))
 
 
 def parameters_of(value):
     """Return each parameter as [name, kind] or [name, kind, default], or None where `value` has no signature."""
-    is_function = inspect.isfunction(inspect.unwrap(value))
-    is_class = inspect.isclass(value) and (inspect.isfunction(value.__init__) or issubclass(value, tuple))
-    if isinstance(value, click.Command) or not (is_function or is_class) or getattr(value, "_is_protocol", False):
+    if not inspect.isfunction(value.__init__ if inspect.isclass(value) else value):
         return None
     parameters = []
     for parameter in inspect.signature(value).parameters.values():
@@ -66,24 +37,49 @@ def parameters_of(value):
     return parameters
 
 
-def member(cls, name):
-    value = getattr(cls, name, None)
-    return None if isinstance(value, property | cached_property) else value
+def dataclass_in(hint):
+    """Return the dataclass that a field holds, alone or in a collection, or None."""
+    if dataclasses.is_dataclass(hint):
+        return hint
+    return next(filter(None, map(dataclass_in, typing.get_args(hint))), None)
+
+
+def field_paths(cls, address, seen):
+    """Yield the address of each field of a result, and of the dataclasses inside it, whatever those are called."""
+    seen.add(cls)
+    for name, hint in typing.get_type_hints(cls).items():
+        yield f"{address}.{name}"
+        inner = dataclass_in(hint)
+        if inner and inner not in seen:
+            yield from field_paths(inner, f"{address}.{name}", seen)
 
 
 def python_names():
+    """Return each documented name, with its parameters if it is for calling."""
+    results = importlib.import_module("kernelindex.results")
+    seen = {getattr(results, name) for name in results.__all__}
     found = {}
-    modules = [info.name for info in pkgutil.walk_packages(kernelindex.__path__, "kernelindex.")]
-    for module_name in ["kernelindex", *modules]:
-        module = importlib.import_module(module_name)
-        found[module_name] = None
-        for name in defined_names(module):
-            value = getattr(module, name)
-            found[f"{module_name}:{name}"] = parameters_of(value)
-            if inspect.isclass(value):
-                for member_name in members_of(value):
-                    found[f"{module_name}:{name}.{member_name}"] = parameters_of(member(value, member_name))
+    for module in map(importlib.import_module, MODULES):
+        for name in module.__all__:
+            value, address = getattr(module, name), f"{module.__name__}:{name}"
+            found[address] = None if module is results else parameters_of(value)
+            if dataclasses.is_dataclass(value):
+                found |= dict.fromkeys(field_paths(value, address, seen))
+            if inspect.isclass(value) and module is not results:
+                for member_name, member in vars(value).items():
+                    if not member_name.startswith("_"):
+                        found[f"{address}.{member_name}"] = parameters_of(member)
     return found
+
+
+def look_up(address):
+    """Find a name as a program would. Raises AttributeError if it is gone."""
+    module_name, _, path = address.partition(":")
+    value = importlib.import_module(module_name)
+    for name in path.split("."):
+        hints = typing.get_type_hints(value) if dataclasses.is_dataclass(value) else {}
+        value = dataclass_in(hints[name]) if name in hints else getattr(value, name)
+    return value
 
 
 def command_line(command=main, words="kernelindex"):
@@ -107,25 +103,29 @@ def command_line(command=main, words="kernelindex"):
     return found
 
 
-def schema_fields(node, path):
+def schema_fields(node, file, seen):
+    """Yield the name of each field that a part of a schema has, through its references."""
     if isinstance(node, list):
         for item in node:
-            yield from schema_fields(item, path)
+            yield from schema_fields(item, file, seen)
     elif isinstance(node, dict):
-        for keyword, value in node.items():
-            if keyword in ("properties", "$defs"):
-                for name, below in value.items():
-                    yield f"{path} {name}"
-                    yield from schema_fields(below, f"{path} {name}")
-            else:
-                yield from schema_fields(value, path)
+        yield from node.get("properties", ())
+        yield from schema_fields([*node.get("properties", {}).values()], file, seen)
+        yield from schema_fields([value for key, value in node.items() if key != "properties"], file, seen)
+        other_file, _, fragment = node.get("$ref", "").partition("#")
+        file = other_file or file
+        if "$ref" in node and (file, fragment) not in seen:
+            seen.add((file, fragment))
+            target = all_schemas()[file]
+            for part in fragment.split("/")[1:]:
+                target = target[part]
+            yield from schema_fields(target, file, seen)
 
 
 def json_fields():
     """Return the fields of every schema, and the export's columns. A command's JSON is its dataclass's fields."""
-    fields = {field for name, schema in all_schemas().items() for field in schema_fields(schema, name)}
-    columns = {f"export column {number}: {name}" for number, name in enumerate(COLUMNS, 1)}
-    return dict.fromkeys(sorted(fields | columns))
+    found = {name: sorted(set(schema_fields(schema, name, set()))) for name, schema in all_schemas().items()}
+    return found | {"export": [f"column {number}: {name}" for number, name in enumerate(COLUMNS, 1)]}
 
 
 def signature_breaks(released, current):
@@ -148,22 +148,12 @@ def signature_breaks(released, current):
 
 
 def python_breaks(released):
-    """Look each released name up as a program would, so that one which has moved counts only if it is forwarded."""
     for address, parameters in released.items():
-        module_name, _, path = address.partition(":")
-        name, _, member_name = path.partition(".")
         try:
-            value = importlib.import_module(module_name)
-            value = getattr(value, name) if name else value
-        except (ImportError, AttributeError):
+            value = look_up(address)
+        except AttributeError:
             yield f"{address} is gone"
             continue
-        if member_name:
-            fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
-            if member_name not in (*fields, *members_of(value)):
-                yield f"{address} is gone"
-                continue
-            value = member(value, member_name)
         if parameters is not None:
             yield from (f"{address} {problem}" for problem in signature_breaks(parameters, parameters_of(value)))
 
@@ -192,7 +182,9 @@ def accepts_as_much(before, now):
 
 
 def json_breaks(released):
-    return [f"{field} is gone" for field in sorted(released.keys() - json_fields().keys())]
+    current = json_fields()
+    for file, fields in released.items():
+        yield from (f"{file} {field} is gone" for field in fields if field not in current.get(file, ()))
 
 
 def snapshot_text():

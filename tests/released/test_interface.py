@@ -1,18 +1,18 @@
-"""Every released name, signature, option and JSON field is still there, and the comparison notices when one is not."""
+"""Every documented name, signature, option and JSON field is still there, and a check notices when one is not."""
 
 import json
 
 import pytest
 
+from kernelindex import Index, results
 from kernelindex.cli import main
-from kernelindex.manifest import digests
 from kernelindex.manifest.schemas import all_schemas
 from tests.released import interface
 
 RELEASED = json.loads(interface.SNAPSHOT.read_bytes())
 
 
-def test_every_released_python_name_imports_and_takes_its_arguments():
+def test_every_documented_python_name_imports_and_takes_its_arguments():
     assert list(interface.python_breaks(RELEASED["python"])) == []
 
 
@@ -21,12 +21,20 @@ def test_every_released_command_takes_its_options():
 
 
 def test_every_released_field_is_in_its_schema():
-    assert interface.json_breaks(RELEASED["json"]) == []
+    assert list(interface.json_breaks(RELEASED["json"])) == []
 
 
-def test_a_removed_name_is_noticed(monkeypatch):
-    monkeypatch.delattr(digests, "is_digest")
-    assert list(interface.python_breaks(RELEASED["python"])) == ["kernelindex.manifest.digests:is_digest is gone"]
+def test_a_removed_name_method_or_field_is_noticed(monkeypatch):
+    monkeypatch.delattr(Index, "cite")
+    monkeypatch.delattr(results, "KnownModel")
+    monkeypatch.delitem(results.Citation.__annotations__, "bibtex")
+    breaks = set(interface.python_breaks(RELEASED["python"]))
+    gone = ("kernelindex:Index.cite", "kernelindex.results:KnownModel", "kernelindex.results:Citation.bibtex")
+    assert {f"{name} is gone" for name in gone} <= breaks
+
+
+def test_only_the_documented_modules_are_held():
+    assert {address.partition(":")[0] for address in RELEASED["python"]} == set(interface.MODULES)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +64,6 @@ def test_a_removed_option_is_noticed(monkeypatch):
 def test_a_removed_field_or_column_is_noticed(monkeypatch):
     monkeypatch.delitem(all_schemas()["published.schema.json"]["$defs"]["run"]["properties"], "stale")
     monkeypatch.setattr(interface, "COLUMNS", [name for name in interface.COLUMNS if name != "implementation_digest"])
-    column, field = interface.json_breaks(RELEASED["json"])
-    assert column.endswith("implementation_digest is gone")
-    assert field == "published.schema.json run stale is gone"
+    breaks = list(interface.json_breaks(RELEASED["json"]))
+    assert any(problem.endswith("implementation_digest is gone") for problem in breaks)
+    assert "index.schema.json stale is gone" in breaks

@@ -1,1 +1,0 @@
-"""Keeps the names of earlier releases working. Nothing else in the package may use them."""
