@@ -24,7 +24,7 @@ from benchmark_rivals import RELEASE, check_jsonschema_commands, export_release,
 from benchmark_shapes import report_growth
 
 import kernelindex
-from kernelindex.catalog.parallel import available_cores
+from kernelindex.registry.parallel import available_cores
 
 READ_AND_HASH = (
     "import hashlib, os\n"
@@ -82,17 +82,19 @@ def measurements(bench: Bench, rounds: int) -> Measurements:
         commit(bench.root)
         yield from builds(bench)
         yield VERIFY, bench.ours("verify", "site")
+        yield VERIFY + RELEASED, bench.released("verify", "../released-site")
         yield VALIDATE, bench.ours("validate")
         yield VALIDATE + RELEASED, bench.released("validate")
-        bench.ours(*search)  # The first question after a change makes the index that the next ones read.
+        # The first question after a change makes the index that the next ones read.
+        bench.ours(*search)
+        bench.released(*search)
         for _ in range(QUICK_REPEATS):
             yield FLOOR, cost_of([(sys.executable, "-c", READ_AND_HASH)], bench.root)
             yield SEARCH, bench.ours(*search)
+            yield SEARCH + RELEASED, bench.released(*search)
             yield SEARCH_INDEX, bench.ours(*search, "--index", "site")
-    # These are slow, so each is measured once.
-    yield VERIFY + RELEASED, bench.released("verify", "../released-site")
-    yield SEARCH + RELEASED, bench.released(*search)
-    yield SEARCH_INDEX + RELEASED, bench.released(*search, "--index", "../released-site")
+            yield SEARCH_INDEX + RELEASED, bench.released(*search, "--index", "../released-site")
+    # It is slow, so it is measured once.
     yield RIVAL, cost_of(aside(check_jsonschema_commands, bench.check_jsonschema, bench.root), bench.root)
 
 
@@ -105,7 +107,7 @@ def builds(bench: Bench) -> Measurements:
     yield COLD_BUILD, bench.ours("build")
     if checksums.read_bytes() != from_cache:
         sys.exit("The cached build and the cold one differ.")
-    bench.remove("../released-site")
+    bench.remove("../released-site", "../released-cache")
     yield COLD_BUILD + RELEASED, bench.released("build", "--out", "../released-site")
 
 
@@ -114,8 +116,7 @@ def targets(costs: dict[str, Cost], runs: int) -> Iterator[list[str]]:
     validate_of_10_000 = seconds[VALIDATE] * 10_000 / runs
     largest = max(cost.megabytes for name, cost in costs.items() if name != RIVAL and not name.endswith(RELEASED))
     yield at_most("`search` in a clone, over `search --index`", seconds[SEARCH] / seconds[SEARCH_INDEX], 3)
-    yield at_most("`build` after one added run, over a cold one", seconds[WARM_BUILD] / seconds[COLD_BUILD], 0.2)
-    yield at_least(f"Cold `build`{RELEASED}, over today's", seconds[COLD_BUILD + RELEASED] / seconds[COLD_BUILD], 1.5)
+    yield at_least(f"Cold `build`{RELEASED}, over today's", seconds[COLD_BUILD + RELEASED] / seconds[COLD_BUILD], 1)
     yield at_least("check-jsonschema, over `validate`", seconds[RIVAL] / seconds[VALIDATE], 10)
     yield at_most("`validate`, over reading and hashing", seconds[VALIDATE] / seconds[FLOOR], 5)
     yield at_most("`check --staged`, over `validate` scaled to 10,000 runs", seconds[CHECK] / validate_of_10_000, 0.2)

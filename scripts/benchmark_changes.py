@@ -5,9 +5,9 @@ from pathlib import Path
 
 from benchmark_costs import GIT, OURS, aside, cost_of
 
-from kernelindex.catalog.registry import Registry
-from kernelindex.manifest.kinds import RUN_KINDS
-from kernelindex.store.tree import FolderTree
+from kernelindex.format.kinds import RUN_KINDS
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.tree import FolderTree
 
 
 def commit(root: Path) -> None:

@@ -21,9 +21,9 @@ from pathlib import Path
 import benchmark_registry as made
 from benchmark_costs import OURS, cost_of
 
-from kernelindex.manifest.instants import instant_of
-from kernelindex.model.index import Policy
-from kernelindex.policy.steps import find_steps, judge_change, judge_newest, leaves_level, noise_of
+from kernelindex.analysis.history.steps import find_steps, judge_change, judge_newest, leaves_level, noise_of
+from kernelindex.format.published.index import Policy
+from kernelindex.format.times import instant_of
 
 NIGHTS = 30
 NOISE = 0.015

@@ -20,19 +20,20 @@ from pathlib import Path
 import benchmark_registry as made
 from benchmark_costs import GIT, OURS, aside, cost_of, outcome_of
 
-from kernelindex.client.models.configuration import CONFIGURATION
-from kernelindex.client.reading import MAX_QUERY_LENGTH
+from kernelindex.analysis.models.configuration import CONFIGURATION
+from kernelindex.analysis.search.words import MAX_QUERY_LENGTH
+from kernelindex.commands.adding import add
+from kernelindex.format.limits import MAX_ARTIFACT_BYTES, MAX_VALUES, MIB, STORED, SUBMISSION
+from kernelindex.format.zstandard import zstd
 from kernelindex.importers import formats
-from kernelindex.importers.catalog_export import lines
+from kernelindex.importers.catalog_export import reading
 from kernelindex.importers.collector import MAX_ROWS
+from kernelindex.importers.files import RESULTS
 from kernelindex.importers.profilers import logs
-from kernelindex.importers.profilers.ncu_launches import MAX_LAUNCHES
+from kernelindex.importers.profilers.ncu import MAX_LAUNCHES
 from kernelindex.importers.table import pages
-from kernelindex.intake.result_files import RESULTS
-from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES, MAX_VALUES, MIB, STORED, SUBMISSION
-from kernelindex.signing.formats import MAX_SIGNATURE_BYTES
-from kernelindex.store import layout
-from kernelindex.workflows.add import add
+from kernelindex.registry import layout
+from kernelindex.registry.signing.keys import MAX_SIGNATURE_BYTES
 
 CAP_SECONDS = 120
 CAP_BYTES = 10**9
@@ -115,7 +116,7 @@ def table(sizes: int) -> Writer:
 
 def export(size: int, line: str) -> Writer:
     def write(root: Path) -> None:
-        with lines.zstd.ZstdFile(root / "in.zst", "w") as file:  # type: ignore[attr-defined]
+        with zstd.ZstdFile(root / "in.zst", "w") as file:  # type: ignore[attr-defined]
             for _ in range(size // len(line)):
                 file.write(line.encode())
 
@@ -163,11 +164,11 @@ def cases() -> Iterator[Case]:
     yield Case("JSON results, of one text", results, filled("in.json", size, "a", f'{opening}"', '"]}'), "wrong-format")
 
     catalog, row = "import kernelindex in.zst", '{"table": "%s", "row": {"a": [%s0]}}\n'
-    long_row, short_row = row % ("workloads", "0," * (lines.MAX_LINE_CHARS // 2 - 50)), row % ("measurements", "")
-    yield Case("export, too large", catalog, export(lines.MAX_EXPORT_BYTES + 8 * MIB, long_row), "too-large")
+    long_row, short_row = row % ("workloads", "0," * (reading.MAX_LINE_CHARS // 2 - 50)), row % ("measurements", "")
+    yield Case("export, too large", catalog, export(reading.MAX_EXPORT_BYTES + 8 * MIB, long_row), "too-large")
     yield Case("export, of too long a line", catalog, export(5 * MIB, "a" * 5 * MIB), "too-large")
-    yield Case("export, of the longest lines", catalog, export(lines.MAX_EXPORT_BYTES, long_row), "no-runs")
-    yield Case("export, of the most lines", catalog, export(lines.MAX_LINES * len(short_row), short_row), "no-runs")
+    yield Case("export, of the longest lines", catalog, export(reading.MAX_EXPORT_BYTES, long_row), "no-runs")
+    yield Case("export, of the most lines", catalog, export(reading.MAX_LINES * len(short_row), short_row), "no-runs")
 
     for more in (of_harnesses, of_profilers, of_serving, of_other_inputs):
         yield from more()

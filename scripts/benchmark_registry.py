@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kernelindex.manifest.digests import digest_of_value
-from kernelindex.manifest.kinds import API_VERSION, REGISTRY_API_VERSION
-from kernelindex.workflows.add import add
-from kernelindex.workflows.init import init
+from kernelindex.commands.adding import add
+from kernelindex.commands.initialising import init
+from kernelindex.format.digests import digest_of_value
+from kernelindex.format.kinds import API_VERSION, REGISTRY_API_VERSION
 
 _LARGEST_ORDINARY_PARTITION = 900
 _MANIFESTS_IN_A_FILE = 8000

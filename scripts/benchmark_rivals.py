@@ -9,13 +9,13 @@ from typing import Any
 
 from benchmark_costs import OURS, Command, cost_of
 
-from kernelindex.manifest.kinds import KINDS
-from kernelindex.manifest.manifests import read_manifest
-from kernelindex.manifest.schemas import SUFFIX, all_schemas
-from kernelindex.store import layout
-from kernelindex.store.tree import FolderTree
+from kernelindex.format.kinds import KINDS
+from kernelindex.format.manifests import read_manifest
+from kernelindex.format.schemas import SUFFIX, all_schemas
+from kernelindex.registry import layout
+from kernelindex.registry.tree import FolderTree
 
-RELEASE = "05940d74"
+RELEASE = "757de8a3"
 LIBRARIES = ("check-jsonschema==0.40.0", "ruamel.yaml.clib")
 FILES_IN_A_CALL = 5000
 
@@ -25,7 +25,7 @@ def export_release(folder: Path) -> Command:
     cost_of([("git", "archive", "--output", folder / "release.tar", RELEASE)], Path(__file__).parent.parent)
     cost_of([("mkdir", "release"), ("tar", "-xf", "release.tar", "-C", "release")], folder)
     compileall.compile_dir(folder / "release/src", quiet=1)
-    return ("env", f"PYTHONPATH={folder / 'release/src'}", *OURS)
+    return ("env", f"PYTHONPATH={folder / 'release/src'}", f"KERNELINDEX_CACHE={folder / 'released-cache'}", *OURS)
 
 
 def install_check_jsonschema(folder: Path) -> Path:

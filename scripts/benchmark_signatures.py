@@ -18,15 +18,15 @@ from typing import Any
 from benchmark_costs import OURS
 from ruamel.yaml import YAML
 
-from kernelindex.catalog.parallel import available_cores
-from kernelindex.intake.templates import template
-from kernelindex.manifest.manifests import read_manifest
-from kernelindex.signing import ssh_keygen
-from kernelindex.signing.formats import NAMESPACE
-from kernelindex.signing.statement import signed_bytes
-from kernelindex.store import layout
-from kernelindex.workflows.add import add
-from kernelindex.workflows.init import init
+from kernelindex.commands.adding import add
+from kernelindex.commands.initialising import init
+from kernelindex.format.manifests import read_manifest
+from kernelindex.registry import layout
+from kernelindex.registry.intake.templates import template
+from kernelindex.registry.parallel import available_cores
+from kernelindex.registry.signing import signatures
+from kernelindex.registry.signing.keys import NAMESPACE
+from kernelindex.registry.signing.signatures import signed_bytes
 
 KEY_TYPES = ("ed25519", "ecdsa", "rsa")
 Signed = tuple[str, bytes, Path, str]
@@ -77,7 +77,7 @@ def make_registry(root: Path, attestations: int, operations: int) -> list[Signed
     for path in (file.path for file in report.added if file.kind == "Attestation"):
         manifest = read_manifest((root / path).read_bytes(), path)
         author, message = manifest.spec["author"], signed_bytes(manifest)
-        signature = ssh_keygen.sign(message, root / author)
+        signature = signatures.sign(message, root / author)
         signed.append((author, message, root / layout.signature_path(path, signature.key.short), signature.armour))
     return signed
 

@@ -14,6 +14,7 @@ import rfc8785
 from click.testing import CliRunner
 
 from kernelindex.cli import main
+from kernelindex.format.published.index import Implementation, Run
 
 PROJECT = Path(__file__).parent.parent
 RECORDS = PROJECT / "tests" / "reference-records"
@@ -275,3 +276,11 @@ class Registry:
 
     def dossier(self, document):
         return self.published(f"runs/{digest(document)[7:]}.json")
+
+
+def ranked_run(name, value, interval=None, kernel=None, at="2026-01-01T00:00Z", disputed=False, impossible=False):
+    """A run as an index publishes it."""
+    by = Implementation(name, name, name, name, None, None, "cuda", None, baseline=False, kernel=kernel or name)
+    trust = {"evidence": "reported", "stale": False, "disputed": disputed, "impossible": impossible}
+    rest = {"deployable": False, "correctness_checked": True, "published_at": None, "source": None, "caveat": None}
+    return Run(name, name, name, by, "passed", 1, (), value, interval, None, observed_at=at, **trust, **rest)

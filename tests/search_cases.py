@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from kernelindex.intake.naming import slug
+from kernelindex.format.names import slug
 from tests.builders import (
     Registry,
     digest,

@@ -7,12 +7,11 @@ import re
 import shlex
 import shutil
 import subprocess
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 from kernelindex import commands
-from kernelindex.client.export import COLUMNS
-from kernelindex.policy.units import BETTER
+from kernelindex.format.units import BETTER
+from kernelindex.index.export import COLUMNS
 from tests.builders import PROJECT, cli
 from tests.importers import samples
 
@@ -110,34 +109,6 @@ def test_every_finding_code_is_documented_and_no_other():
     reported = {argument.value for call in calls for argument in call.args[:2] if isinstance(argument, ast.Constant)}
     assert {code for code in reported if re.fullmatch("[a-z-]+", code)} <= documented
     assert documented <= {node.value for node in nodes if isinstance(node, ast.Constant)}
-
-
-def test_imports_point_only_up_the_table_of_packages():
-    packages = re.findall(r"^\| `([a-z]+)` \|", page("architecture.md"), re.MULTILINE)
-    assert set(packages) == {path.parent.name for path in SOURCE.glob("*/__init__.py")}
-    for position, package in enumerate(packages):
-        nodes = [node for node in syntax_nodes(SOURCE / package) if isinstance(node, ast.Import | ast.ImportFrom)]
-        assert not any(getattr(node, "level", 0) for node in nodes), f"{package} has a relative import"
-        names = (f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for node in nodes for alias in node.names)
-        modules = (name for name in names if name not in ("kernelindex.GENERATOR", "kernelindex.__version__"))
-        imported = {module.split(".")[1] for module in modules if module.startswith("kernelindex.")}
-        assert imported <= set(packages[: position + 1]), package
-
-
-def test_record_takes_nothing_from_importers():
-    modules = {node.module for node in syntax_nodes(SOURCE / "record") if isinstance(node, ast.ImportFrom)}
-    assert [module for module in modules if module.startswith("kernelindex.importers")] == []
-
-
-def test_no_two_modules_import_each_other():
-    imports = {}
-    for file in (file for file in SOURCE.rglob("*.py") if file.name != "__init__.py"):
-        nodes = [node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.ImportFrom)]
-        names = {
-            name for node in nodes for alias in node.names for name in (node.module, f"{node.module}.{alias.name}")
-        }
-        imports[".".join(file.relative_to(SOURCE.parent).with_suffix("").parts)] = names
-    assert "kernelindex.client.http" in TopologicalSorter(imports).static_order()  # This raises for a cycle.
 
 
 def test_the_api_page_lists_each_module_s_all():

@@ -1,31 +1,26 @@
 """The types that `kernelindex.Index` and `kernelindex.commands` return, for annotations and `isinstance`."""
 
-from kernelindex.client.citation import Citation
-from kernelindex.client.compare import Comparison
-from kernelindex.client.contests import Contests
-from kernelindex.client.diff import Diff
-from kernelindex.client.history import History, Series
-from kernelindex.client.kernel_source import KernelSource
-from kernelindex.client.models.answer import ModelAnswer
-from kernelindex.client.models.known import KnownModel
-from kernelindex.client.score import Score, Scores
-from kernelindex.client.search import Answer, Match
-from kernelindex.client.serving.answer import ServingAnswer
-from kernelindex.client.verify import Verification
-from kernelindex.model.attestations import Attestation, SealedAttestation
-from kernelindex.model.check import Check, Concern
-from kernelindex.model.dossier import Dossier
-from kernelindex.model.findings import Finding
-from kernelindex.model.index import Catalog, Group, OperationGroups, Run
-from kernelindex.model.serving import Cohort, ModelCohorts, ServingDossier
-from kernelindex.workflows.add import AddReport
-from kernelindex.workflows.build import Build
-from kernelindex.workflows.digest import Digests
-from kernelindex.workflows.init import InitReport
-from kernelindex.workflows.review import Review
-from kernelindex.workflows.statements import StatementReport
-from kernelindex.workflows.submit import Submitted
-from kernelindex.workflows.validate import Validation
+from kernelindex.analysis.compare import Comparison
+from kernelindex.analysis.history.diff import Diff
+from kernelindex.analysis.history.series import History, Series
+from kernelindex.analysis.models.coverage import ModelAnswer
+from kernelindex.analysis.models.known import KnownModel
+from kernelindex.analysis.scores import Contests, Score, Scores
+from kernelindex.analysis.search.query import Answer, Match
+from kernelindex.analysis.serving.answer import ServingAnswer
+from kernelindex.format.findings import Finding
+from kernelindex.format.published.dossier import Attestation, Dossier, SealedAttestation
+from kernelindex.format.published.index import Catalog, Group, OperationGroups, Run
+from kernelindex.format.published.serving import Cohort, ModelCohorts, ServingDossier
+from kernelindex.gate.result import Check, Concern
+from kernelindex.index.citation import Citation
+from kernelindex.index.kernel_source import KernelSource
+from kernelindex.index.verify.verifier import Verification
+from kernelindex.report.adding import AddReport
+from kernelindex.report.hosting import Build, InitReport
+from kernelindex.report.reviewing import Review, StatementReport
+from kernelindex.report.submitting import Submitted
+from kernelindex.report.validation import Digests, Validation
 
 __all__ = [
     "AddReport",

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from kernelindex.cli import terminal
-from kernelindex.views.text import clipped
+from kernelindex.format.wording.text import clipped
 from tests.builders import PROJECT, basics, cli, implementation, run, stored_artifact
 
 HOSTILE = "\x1b[2J\n::error::x ##[y] \u202e[bold]"

@@ -3,8 +3,8 @@
 import json
 import re
 
-from kernelindex.manifest.pointers import with_value
-from tests.manifest.test_schemas import walk
+from kernelindex.format.fields import with_value
+from tests.format.test_schemas import walk
 
 NUMBERS = ("0", "-1", "0.5", "1e308", "1e-320", "1e999", "nan", "9007199254740991", "9" * 30, "9" * 5000, "²", "٣")
 WORDS = ("", " ", "-", "_", "/", "..", "true", "µs", "İ", "漢", "\x1b[0m", "\x00", '"', "(", "[", "|", "a" * 300)

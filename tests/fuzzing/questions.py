@@ -6,25 +6,24 @@ from functools import cache
 from pathlib import Path
 
 from kernelindex import Index
-from kernelindex.client import kernel_source
-from kernelindex.intake.issue_form import read_reproduction
-from kernelindex.intake.submission import InputFile
-from kernelindex.manifest.documents import Document, Origin
-from kernelindex.manifest.manifests import make_manifest
-from kernelindex.model.findings import Place
-from kernelindex.model.serialise import to_json
-from kernelindex.policy.work_labels import work_labels
-from kernelindex.record.reruns.jobs import RecordingJob
-from kernelindex.record.reruns.measured import read_measured
-from kernelindex.record.reruns.remeasured import remeasured
+from kernelindex.bench.reruns.jobs import RecordingJob, read_measured
+from kernelindex.bench.reruns.remeasured import remeasured
+from kernelindex.format.findings import Place
+from kernelindex.format.manifests import make_manifest
+from kernelindex.format.parsing.documents import Document, Origin
+from kernelindex.format.serialise import to_json
+from kernelindex.index import kernel_source
+from kernelindex.registry.intake.issue_form import read_reproduction
+from kernelindex.registry.intake.submission import InputFile
+from kernelindex.registry.rules.labels import work_labels
 from tests import builders as made
-from tests.client.models.samples import DEEPSEEK_V3, GEMMA3_4B, LLAMA_8B, QWEN3_30B
+from tests.analysis.models.samples import DEEPSEEK_V3, GEMMA3_4B, LLAMA_8B, QWEN3_30B
+from tests.bench.inventories import AMD_SMI, CSV, ROCM, card, inventory
+from tests.commands.test_issue_form import form
 from tests.fuzzing.results import SETTINGS
 from tests.fuzzing.targets import SIZES, may_refuse
 from tests.importers.samples import TABLE, TABLE_FLAGS, write
-from tests.record.inventories import AMD_SMI, CSV, ROCM, card, inventory
 from tests.serving_builders import served, serving_basics
-from tests.workflows.test_issue_form import form
 
 
 @cache

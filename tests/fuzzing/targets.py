@@ -9,24 +9,23 @@ from pathlib import Path
 
 import rfc8785
 
+from kernelindex.format.digests import canonical_json
+from kernelindex.format.findings import Finding, RefusedError
+from kernelindex.format.limits import STORED
+from kernelindex.format.manifests import make_manifest, read_manifest
+from kernelindex.format.parsing.builder import ValueBuilder
+from kernelindex.format.parsing.documents import parse
+from kernelindex.format.parsing.json_reader import feed_json, load_json
+from kernelindex.format.parsing.scalars import ScalarError
+from kernelindex.format.parsing.text import decode
+from kernelindex.format.parsing.yaml_reader import read_plain_yaml, read_yaml
+from kernelindex.format.times import duration_hint, nanoseconds
+from kernelindex.format.writer import manifest_yaml
 from kernelindex.importers.kernelbench.modules import read_module
 from kernelindex.importers.options import ImportOptions
 from kernelindex.importers.table.importer import TableOptions, import_table
-from kernelindex.intake.templates import TEMPLATES, template
-from kernelindex.manifest.builder import ValueBuilder
-from kernelindex.manifest.digests import canonical_json
-from kernelindex.manifest.documents import parse
-from kernelindex.manifest.durations import duration_hint, nanoseconds
-from kernelindex.manifest.json_reader import feed_json, load_json
-from kernelindex.manifest.limits import STORED
-from kernelindex.manifest.manifests import make_manifest, read_manifest
-from kernelindex.manifest.scalars import ScalarError
-from kernelindex.manifest.stored_yaml import read_plain_yaml
-from kernelindex.manifest.text import decode
-from kernelindex.manifest.writer import manifest_yaml
-from kernelindex.manifest.yaml_reader import read_yaml
-from kernelindex.model.findings import Finding, RefusedError
-from kernelindex.policy.axes import evaluate
+from kernelindex.registry.intake.templates import TEMPLATES, template
+from kernelindex.registry.rules.axes import evaluate
 from tests.builders import PROJECT, basics, run
 from tests.importers.samples import MODULE, TABLE
 

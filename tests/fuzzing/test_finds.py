@@ -6,19 +6,19 @@ from pathlib import Path
 
 import pytest
 
+from kernelindex.format.findings import RefusedError
+from kernelindex.format.limits import STORED
+from kernelindex.format.parsing.documents import parse
+from kernelindex.format.parsing.text import Text
 from kernelindex.importers import collector
-from kernelindex.importers.profilers import logs, ncu_launches
-from kernelindex.intake.issue_form import read_reproduction
-from kernelindex.intake.submission import InputFile
-from kernelindex.manifest.documents import parse
-from kernelindex.manifest.limits import STORED
-from kernelindex.manifest.text import Text
-from kernelindex.model.findings import RefusedError
-from kernelindex.policy.axes import evaluate
+from kernelindex.importers.profilers import logs, ncu
+from kernelindex.registry.intake.issue_form import read_reproduction
+from kernelindex.registry.intake.submission import InputFile
+from kernelindex.registry.rules.axes import evaluate
+from tests.commands.test_issue_form import form
 from tests.fuzzing import mutations, questions, results, targets
 from tests.importers import samples
 from tests.importers.profilers import test_cutlass, test_ncu, test_rocblas
-from tests.workflows.test_issue_form import form
 
 
 @pytest.mark.parametrize("target", targets.SEEDS, ids=lambda target: target.__name__)
@@ -68,7 +68,7 @@ def test_a_cut_in_the_last_line_makes_no_other_run():
 
 def test_too_many_results_are_refused_before_any_is_converted(monkeypatch):
     monkeypatch.setattr(collector, "MAX_ROWS", 1)
-    monkeypatch.setattr(ncu_launches, "MAX_LAUNCHES", 1)
+    monkeypatch.setattr(ncu, "MAX_LAUNCHES", 1)
     monkeypatch.delattr(collector.Collector, "row")
     assert results.cutlass(test_cutlass.table(test_cutlass.row(), test_cutlass.row(1))).codes() == ["too-large"]
     assert results.rocblas(test_rocblas.rocblas() + test_rocblas.rocblas(200)).codes() == ["too-large"]

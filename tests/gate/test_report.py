@@ -5,9 +5,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from kernelindex.cli.markdown import escaped
-from kernelindex.cli.terminal import inert
-from kernelindex.gate.near_misses import PublishedGroups
+from kernelindex.format.wording.text import inert
+from kernelindex.gate.moves import PublishedGroups
+from kernelindex.report.markdown import escaped
 from tests.builders import (
     basics,
     cli,

@@ -51,7 +51,7 @@ def test_an_equally_fast_revision_leaves_the_standing_clear(team):
     team.add(*night(2, 1000))
     assert team.check().outcome == ("pass",)
     group = only_group(team)
-    assert (group["standing"], group["lead"]) == ("clear", "within_noise")
+    assert (group["standing"], group["lead"]) == ("clear", "clear")
     assert {run["implementation"]["kernel"] for run in group["runs"]} == {"kernels/eager", "kernels/fused"}
 
 
@@ -59,7 +59,7 @@ def test_an_equally_fast_revision_leaves_the_standing_clear(team):
 def test_a_faster_machine_changes_no_earlier_paired_speedup(team, day):
     team.add(*night(day, 800, 1600, revision="next"))
     fused = [run for run in only_group(team)["runs"] if not run["implementation"]["baseline"]]
-    assert [(run["pairedSpeedup"], run["speedup"]) for run in fused] == [(2, 2), (2, 1.6)]
+    assert [(run["pairedSpeedup"], run["speedup"]) for run in fused] == [(2, 2), (2, 2)]
 
 
 def test_a_run_with_no_baseline_near_it_has_no_paired_speedup(team):

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from kernelindex.catalog import loading
-from kernelindex.store.git_tree import GitTree
+from kernelindex.registry import loading
+from kernelindex.registry.git.objects import GitTree
 from tests.builders import (
     basics,
     commit,

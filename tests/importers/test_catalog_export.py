@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from kernelindex.importers.catalog_export import lines, parts, spool
-from kernelindex.importers.catalog_export.importer import import_export
-from kernelindex.importers.catalog_export.lines import zstd
-from kernelindex.workflows.import_results import import_parts
+from kernelindex.commands.importing import import_parts
+from kernelindex.format.progress import no_progress
+from kernelindex.format.zstandard import zstd
+from kernelindex.importers.catalog_export import parts, reading
+from kernelindex.importers.catalog_export import parts as spool
+from kernelindex.importers.catalog_export.importer import read_export
+from kernelindex.importers.catalog_export.reading import lines_of_export
 from tests.builders import (
     Registry,
     cli,
@@ -170,7 +173,12 @@ def test_two_parts_never_write_one_path(registry):
     for file in files:
         file.write_bytes(export([*ROWS[:5], run_row("r", run("twin", int(file.stem)))]))
     before = snapshot(registry.root)
-    result = import_parts([partial(import_export, file) for file in files], Path(), registry.root, workers=1)
+    result = import_parts(
+        [partial(read_export, lines_of_export(file, no_progress), ()) for file in files],
+        Path(),
+        registry.root,
+        workers=1,
+    )
     assert ([finding.code for finding in result.findings], snapshot(registry.root)) == (["same-path"], before)
 
 
@@ -191,7 +199,7 @@ def test_another_comparison_key_is_a_warning(registry):
         (b"version https://git-lfs.github.com/spec/v1\n", "lfs-pointer"),
         (export().replace(b"A lab", b"caf\xe9"), "encoding"),
         (export().decode().encode("utf-16")[:-1], "encoding"),
-        (zstd.compress(b"a" * (lines.MAX_LINE_CHARS + 1)), "too-large"),
+        (zstd.compress(b"a" * (reading.MAX_LINE_CHARS + 1)), "too-large"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -201,7 +209,7 @@ def test_an_unusable_file_writes_nothing(registry, data, code):
     assert (result.exit_code, result.codes(), snapshot(registry.root)) == (1, [code], before)
 
 
-@pytest.mark.parametrize(("line_length", "frames"), [(2**20, lines.MAX_EXPORT_BYTES // 2**24 + 1), (1, 1)])
+@pytest.mark.parametrize(("line_length", "frames"), [(2**20, reading.MAX_EXPORT_BYTES // 2**24 + 1), (1, 1)])
 def test_the_limits_hold_after_decompression(registry, line_length, frames):
     bomb = zstd.compress(b"\n".rjust(line_length) * (2**24 // line_length)) * frames
     assert imported(registry, bomb).codes() == ["too-large"]

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from kernelindex.hardware.names import hardware
+from kernelindex.analysis.hardware.names import hardware
+from kernelindex.format.fields import with_value
 from kernelindex.importers import collector
-from kernelindex.manifest.pointers import with_value
 from tests.builders import Registry, commit, real_data, run, snapshot
+from tests.format.test_schemas import walk
 from tests.importers import samples
 from tests.importers.profilers import test_cutlass, test_ncu, test_rocblas
 from tests.importers.samples import OWN, TABLE_FLAGS, digests, write
 from tests.importers.test_kernelbench import kernelbench  # noqa: F401
-from tests.manifest.test_schemas import walk
 
 ROUNDS = 45
 JSON_INPUTS = {

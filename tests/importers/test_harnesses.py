@@ -6,15 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from kernelindex.format.findings import RefusedError
 from kernelindex.importers import collector
 from kernelindex.importers.harnesses.cases import CaseOptions
 from kernelindex.importers.harnesses.google_benchmark import import_google_benchmark
-from kernelindex.importers.harnesses.google_names import parse_name
+from kernelindex.importers.harnesses.google_records import parse_name
 from kernelindex.importers.harnesses.gpumode import import_gpumode
-from kernelindex.importers.harnesses.pytest_benchmark import import_pytest_benchmark
-from kernelindex.importers.harnesses.pytest_parameters import stable_parameters
+from kernelindex.importers.harnesses.pytest_benchmark import import_pytest_benchmark, stable_parameters
 from kernelindex.importers.options import ImportOptions
-from kernelindex.model.findings import RefusedError
 from tests.builders import real_data
 from tests.importers import samples
 from tests.importers.samples import TABLE_FLAGS, google_record, key_value_lines, pytest_test, standings, write

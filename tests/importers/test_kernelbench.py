@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelindex.importers.kernelbench.timings import Timing, to_ns
+from kernelindex.importers.kernelbench.checkout import Timing, to_ns
 from tests.builders import PROJECT, commit, git, real_data, sha256, snapshot
 
 MODULE = "rows = 8\ndef get_inputs():\n    return [torch.rand(rows)]\n"

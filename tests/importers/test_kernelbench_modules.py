@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from kernelindex.importers.kernelbench.families import family_of
+from kernelindex.format.findings import RefusedError
+from kernelindex.importers.kernelbench.mapping import family_of
 from kernelindex.importers.kernelbench.modules import read_module
-from kernelindex.model.findings import RefusedError
 
 
 def module(constants, inputs, init="[]"):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import cli
 from tests.importers.samples import digests, liger, liger_row, skips, standings, write
-from tests.pages.markup import Markup
+from tests.site.markup import Markup
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import gc
 import tracemalloc
 from pathlib import Path
 
-from kernelindex.importers import collector, packed
+from kernelindex.importers import collector
+from kernelindex.importers import collector as packed
 from kernelindex.importers.options import ImportOptions
 from kernelindex.importers.table.importer import TableOptions, import_table
 from tests.importers.samples import write

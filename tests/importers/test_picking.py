@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from kernelindex.format.findings import RefusedError
 from kernelindex.importers import picking
 from kernelindex.importers.picking import pick_source
-from kernelindex.model.findings import RefusedError
 from tests.builders import cli, real_data
 from tests.importers import samples
 from tests.importers.samples import TABLE_FLAGS, write

@@ -4,11 +4,11 @@ from pathlib import Path
 import pytest
 
 from kernelindex import Index
+from kernelindex.format.wording.text import listed
+from kernelindex.format.zstandard import zstd
 from kernelindex.importers.catalog_export import parts
-from kernelindex.importers.catalog_export.lines import zstd
 from kernelindex.importers.options import ImportOptions
 from kernelindex.importers.serving.mlperf import import_mlperf
-from kernelindex.views.text import listed
 from tests.builders import cli, digest, real_data, snapshot
 from tests.importers.test_catalog_export import export
 from tests.serving_builders import served, serving_basics

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from kernelindex.format.units import unit_of
 from kernelindex.importers import collector
-from kernelindex.intake.measures import unit_of
 from tests.builders import environment
 from tests.importers.samples import OWN, TABLE, TABLE_FLAGS, digests, skips, standings, write
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from kernelindex.format.findings import Finding, RefusedError
 from kernelindex.importers.options import ImportOptions
 from kernelindex.importers.table.importer import TableOptions, import_table
-from kernelindex.model.findings import Finding, RefusedError
 from tests.builders import cli, real_data, report
 from tests.importers.samples import TABLE_FLAGS, digests, skips, write
 

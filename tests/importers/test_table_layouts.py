@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from kernelindex.format.findings import RefusedError
 from kernelindex.importers.options import ImportOptions
 from kernelindex.importers.table.importer import TableOptions, import_table
-from kernelindex.model.findings import RefusedError
 from tests.importers.samples import write
 
 STATED = ImportOptions(gpu="L4", observed_at="2026-09-01", project="Demo", revision="1")

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from kernelindex import Index
+from tests.analysis.models.samples import LLAMA_8B, SOURCE, measured, sized_operation
 from tests.builders import COMMAND, Registry, basics, cli, environment, implementation, protocol, run, sha256, snapshot
-from tests.client.models.samples import LLAMA_8B, SOURCE, measured, sized_operation
 from tests.conftest import isolate
 
 mcp = pytest.importorskip("mcp")

@@ -15,8 +15,8 @@ from pathlib import Path
 import click
 
 from kernelindex.cli import main
-from kernelindex.client.export import COLUMNS
-from kernelindex.manifest.schemas import all_schemas
+from kernelindex.format.schemas import all_schemas
+from kernelindex.index.export import COLUMNS
 
 SNAPSHOT = Path(__file__).with_name("interface.json")
 MODULES = ("kernelindex", "kernelindex.commands", "kernelindex.results", "kernelindex.record")

@@ -6,7 +6,7 @@ import pytest
 
 from kernelindex import Index, results
 from kernelindex.cli import main
-from kernelindex.manifest.schemas import all_schemas
+from kernelindex.format.schemas import all_schemas
 from tests.released import interface
 
 RELEASED = json.loads(interface.SNAPSHOT.read_bytes())

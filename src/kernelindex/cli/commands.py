@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,25 +10,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kernelindex import __version__
-from kernelindex.cli import (
-    agent_commands,
-    history_commands,
-    index_commands,
-    options,
-    search_command,
-    serving_command,
-    trust_commands,
-)
+from kernelindex.cli import github, options, questions, reviewing
 from kernelindex.cli.importing import import_group
-from kernelindex.cli.rerun_command import rerun_command
 from kernelindex.cli.runner import GuardedGroup, attempt, report
-from kernelindex.manifest.instants import utc_spelling
-from kernelindex.model.progress import Progress
+from kernelindex.cli.terminal import show_blocks, show_findings
+from kernelindex.format.findings import Finding
+from kernelindex.format.progress import Progress
+from kernelindex.format.times import utc_spelling
+from kernelindex.report.blocks import Block
 
 if TYPE_CHECKING:
-    from kernelindex.model.check import Check
-    from kernelindex.record.machine.environment import MachineDescription
-    from kernelindex.workflows.validate import Validation
+    from kernelindex.bench.machine.environment import MachineDescription
+    from kernelindex.gate.result import Check
+    from kernelindex.report.validation import Validation
 
 
 def _as_of(context: click.Context, parameter: click.Parameter, text: str | None) -> datetime | None:
@@ -62,10 +57,8 @@ def main() -> None:
 
 
 main.add_command(import_group)
-main.add_command(rerun_command)
-for _module in (agent_commands, history_commands, index_commands, search_command, serving_command, trust_commands):
-    for _command in _module.COMMANDS:
-        main.add_command(_command)
+for _command in (*questions.COMMANDS, *reviewing.COMMANDS):
+    main.add_command(_command)
 
 
 @main.command("init")
@@ -80,21 +73,21 @@ def init_command(
     title: str | None,
     root: Path | None,
     output_format: str,
-    branch: str | None = None,
-    runner: bool = False,
+    branch: str | None,
+    runner: bool,
 ) -> None:
     """Make a new, empty registry, with its hook and workflows."""
-    from kernelindex.cli.reports import show_init
-    from kernelindex.workflows.init import init
+    from kernelindex.commands.initialising import init
+    from kernelindex.report.hosting import init_blocks
 
     if folder and root and folder.resolve() != root.resolve():
         raise click.UsageError("Give DIR or --root, not both.")
-    report(lambda _: init(folder or root or Path(), title, branch, runner), show_init, output_format)
+    report(lambda _: init(folder or root or Path(), title, branch, runner), init_blocks, output_format)
 
 
 @main.command("new")
 @click.argument("kind")
-@options.root
+@options.root_option
 def new_command(kind: str, root: Path | None) -> None:
     """Print a commented template.
 
@@ -102,8 +95,8 @@ def new_command(kind: str, root: Path | None) -> None:
     protocol, environment, run, attestation or correction. For LLM serving it is serving (a whole one), model, stack,
     configuration, serving-workload or serving-run.
     """
-    from kernelindex.intake.templates import template
-    from kernelindex.store.tree import optional_root
+    from kernelindex.registry.intake.templates import template
+    from kernelindex.registry.tree import optional_root
 
     click.echo(attempt(lambda _: template(kind, optional_root(root))), nl=False)
 
@@ -115,16 +108,15 @@ def new_command(kind: str, root: Path | None) -> None:
 @click.option("--device", metavar="N", help="Which GPU, where they differ. N:M is a MIG slice.")
 @click.option("--gpu", metavar="NAME", help="Its model, where the inventory does not name it.")
 @click.option("--cpu", is_flag=True, help="Describe the CPU, although there is a GPU.")
-@options.root
+@options.root_option
 @options.formats()
 def env_command(
     saved: Path | None, device: str | None, gpu: str | None, cpu: bool, root: Path | None, output_format: str
 ) -> None:
     """Print this machine as an ExecutionEnvironment: one GPU, or else the CPU."""
-    from kernelindex.cli.findings import show_findings
-    from kernelindex.manifest.writer import manifest_yaml
-    from kernelindex.model.inert import inert_json
-    from kernelindex.record.machine.environment import describe, describe_cpu
+    from kernelindex.bench.machine.environment import describe, describe_cpu
+    from kernelindex.format.serialise import inert_json
+    from kernelindex.format.writer import manifest_yaml
 
     def work(progress: Progress) -> "MachineDescription":
         return describe_cpu() if cpu else describe(saved, device, gpu)
@@ -141,41 +133,47 @@ def env_command(
 
 @main.command("digest")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
-@options.root
+@options.root_option
 @options.formats()
 def digest_command(files: tuple[str, ...], root: Path | None, output_format: str) -> None:
     """Print each manifest's digest, kind and name."""
-    from kernelindex.cli.reports import show_digests
-    from kernelindex.workflows.digest import digest_files
+    from kernelindex.commands.digesting import digest_files
+    from kernelindex.report.validation import digest_blocks
 
-    report(lambda _: digest_files(files, root), show_digests, output_format)
+    # Standard output holds only the digests, since scripts read it.
+    report(
+        lambda _: digest_files(files, root),
+        digest_blocks,
+        output_format,
+        afterwards=lambda result: show_findings(result.findings, err=True),
+    )
 
 
 @main.command("validate")
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @options.workers
-@options.root
+@options.root_option
 @options.formats()
 def validate_command(files: tuple[str, ...], workers: int | None, root: Path | None, output_format: str) -> None:
     """Check the whole registry, or only the given files."""
-    from kernelindex.cli.validation_report import show_validation
-    from kernelindex.workflows.validate import validate_registry
+    from kernelindex.commands.validating import validate_registry
+    from kernelindex.report.validation import validation_blocks
 
     def work(progress: Progress) -> "Validation":
         if files:
-            from kernelindex.workflows.validate_files import validate_files
+            from kernelindex.commands.digesting import validate_files
 
             return validate_files(files, root)
         return validate_registry(root, workers, progress)
 
-    report(work, show_validation, output_format)
+    report(work, validation_blocks, output_format)
 
 
 @main.command("add")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @options.artifacts
 @options.dry_run
-@options.root
+@options.root_option
 @options.formats()
 def add_command(
     files: tuple[str, ...], artifacts: tuple[Path, ...], dry_run: bool, root: Path | None, output_format: str
@@ -184,10 +182,10 @@ def add_command(
 
     Each FILE is YAML or JSON: manifests, a bundle, a saved run page or a dossier. Use - for standard input.
     """
-    from kernelindex.cli.reports import show_add
-    from kernelindex.workflows.add import add
+    from kernelindex.commands.adding import add
+    from kernelindex.report.adding import add_blocks
 
-    report(lambda progress: add(files, root, artifacts, dry_run, progress), show_add, output_format)
+    report(lambda progress: add(files, root, artifacts, dry_run, progress), add_blocks, output_format)
 
 
 @main.command("check")
@@ -197,7 +195,7 @@ def add_command(
 @click.option("--require-pass", is_flag=True, help="Exit with 1 for the verdict review too, as auto-merge needs.")
 @options.change_author
 @options.workers
-@options.root
+@options.root_option
 @options.formats("markdown", "github")
 def check_command(
     staged: bool,
@@ -213,17 +211,17 @@ def check_command(
 
     It reads Git's index or commits, never the working folder. The verdict fail exits with 1.
     """
-    from kernelindex.workflows.check import check_commit, check_staged
+    from kernelindex.commands.checking import check_commit, check_staged
 
     def work(progress: Progress) -> "Check":
         if base and not staged:
             return check_commit(base, head or "HEAD", root, workers, progress, author)
         return check_staged(base, root, workers, progress, author)
 
-    def show(check: "Check") -> None:
-        from kernelindex.cli.check_report import show_check
+    def lay_out(check: "Check") -> Iterable[Block]:
+        from kernelindex.report.check import check_blocks  # Only now, so that Git starts sooner.
 
-        show_check(check, output_format)
+        return check_blocks(check)
 
     if "" in (base, head):
         raise click.UsageError("--base and --head cannot be empty.")
@@ -233,9 +231,10 @@ def check_command(
         raise click.UsageError("Give --staged or --head, not both.")
     report(
         work,
-        show,
+        lay_out,
         output_format,
         falls_short=lambda check: require_pass and check.verdict != "pass",
+        afterwards=github.tell_of_check if output_format == "github" else None,
     )
 
 
@@ -246,7 +245,7 @@ def check_command(
 @click.option("--branch", metavar="NAME", help="The branch to make. Default: one named for the records.")
 @click.option("--message", "-m", metavar="TEXT", help="The commit message. Default: a list of the runs.")
 @options.artifacts
-@options.root
+@options.root_option
 @options.formats("github")
 def submit_command(files: tuple[str, ...], output_format: str, **given: Any) -> None:
     """Add, check and commit records, on a branch for a pull request.
@@ -254,8 +253,8 @@ def submit_command(files: tuple[str, ...], output_format: str, **given: Any) -> 
     Without FILE it takes what `add`, `import`, `attest` or `retract` wrote. Your other work is left alone, and a
     failure puts things back.
     """
-    from kernelindex.cli.submit_report import show_submitted
-    from kernelindex.workflows.submit import submit
+    from kernelindex.commands.submitting import submit
+    from kernelindex.report.submitting import submitted_blocks
 
     if given["artifacts"] and not files:
         raise click.UsageError("--artifact needs the FILE that cites it.")
@@ -263,8 +262,9 @@ def submit_command(files: tuple[str, ...], output_format: str, **given: Any) -> 
         raise click.UsageError("--remote needs --push.")
     report(
         lambda progress: submit(files, **given, progress=progress),
-        lambda result: show_submitted(result, output_format),
+        submitted_blocks,
         output_format,
+        afterwards=github.tell_of_submission if output_format == "github" else None,
     )
 
 
@@ -274,7 +274,7 @@ def submit_command(files: tuple[str, ...], output_format: str, **given: Any) -> 
 @click.option("--no-site", is_flag=True, help="Publish the JSON alone, with no pages.")
 @_no_cache_option
 @options.workers
-@options.root
+@options.root_option
 @options.formats()
 def build_command(
     out: Path | None,
@@ -283,15 +283,15 @@ def build_command(
     workers: int | None,
     root: Path | None,
     output_format: str,
-    no_cache: bool = False,
+    no_cache: bool,
 ) -> None:
     """Validate the registry, publish its index and pages, and show the leaders."""
-    from kernelindex.cli.reports import show_build
-    from kernelindex.workflows.build import build
+    from kernelindex.commands.building import build
+    from kernelindex.report.hosting import build_blocks
 
     report(
         lambda progress: build(out, root, as_of, workers, progress, not no_site, not no_cache),
-        show_build,
+        build_blocks,
         output_format,
     )
 
@@ -303,7 +303,7 @@ def build_command(
 @_as_of_option
 @_no_cache_option
 @options.workers
-@options.root
+@options.root_option
 def serve_command(
     folder: Path | None,
     port: int,
@@ -311,20 +311,22 @@ def serve_command(
     as_of: datetime | None,
     workers: int | None,
     root: Path | None,
-    no_cache: bool = False,
+    no_cache: bool,
 ) -> None:
     """Build the site aside, and preview it on the loopback address. Reload a page to see your edits.
 
     With DIR, it serves that earlier build instead.
     """
-    from kernelindex.cli.findings import show_findings
-    from kernelindex.cli.reports import show_serving
-    from kernelindex.workflows.serve import serve
+    from kernelindex.commands.previewing import serve
+    from kernelindex.report.hosting import preview_blocks
+
+    def announce(url: str, findings: Sequence[Finding]) -> None:
+        show_blocks(preview_blocks(url, findings))
 
     if folder and (as_of or root):
         raise click.UsageError("DIR is built already, so --as-of and --root do not apply.")
     attempt(
         lambda progress: serve(
-            show_serving, folder, port, prefix, root, as_of, workers, progress, not no_cache, show_findings
+            announce, folder, port, prefix, root, as_of, workers, progress, not no_cache, show_findings
         )
     )

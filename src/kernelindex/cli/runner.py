@@ -4,7 +4,7 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NoReturn, Protocol, TypeVar
@@ -12,13 +12,12 @@ from typing import Any, NoReturn, Protocol, TypeVar
 import click
 
 from kernelindex.cli import github
-from kernelindex.cli.blocks import Findings, Heading
-from kernelindex.cli.findings import show_findings, tally
-from kernelindex.cli.markdown import markdown
-from kernelindex.cli.terminal import progress_meter, say
-from kernelindex.model.findings import Finding, Place, RefusedError, SetupError, has_errors
-from kernelindex.model.inert import inert_json_parts
-from kernelindex.model.progress import Progress
+from kernelindex.cli.terminal import progress_meter, say, show_blocks, show_findings
+from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, has_errors
+from kernelindex.format.progress import Progress
+from kernelindex.format.serialise import inert_json_parts
+from kernelindex.report.blocks import Block, Findings, Heading, tally
+from kernelindex.report.markdown import markdown
 
 EXIT_FINDINGS = 1
 EXIT_SETUP = 2
@@ -38,36 +37,48 @@ _T = TypeVar("_T")
 
 def report(
     work: Callable[[Progress], _R],
-    show: Callable[[_R], None],
+    lay_out: Callable[[_R], Iterable[Block]],
     output_format: str,
     falls_short: Callable[[_R], bool] = lambda result: False,
+    afterwards: Callable[[_R], None] | None = None,
 ) -> NoReturn:
-    """Run `work`, print its result, and exit.
+    """Run `work`, print its result, and exit. `afterwards` writes what goes elsewhere, such as to a GitHub job.
 
     The exit code is 1 if the result has an error, or if `falls_short` returns true for it.
     """
     result = attempt(work, output_format)
     failed = has_errors(result.findings) or falls_short(result)
-    _finish(result, show, output_format, failed)
+    _finish(result, lay_out, output_format, failed, afterwards)
 
 
 def answer(
     work: Callable[[Progress], _T],
-    show: Callable[[_T], None],
+    lay_out: Callable[[_T], Iterable[Block]],
     output_format: str,
     failed: Callable[[_T], bool] = lambda result: False,
+    afterwards: Callable[[_T], None] | None = None,
 ) -> NoReturn:
     """Run a query, whose result has no findings. Print the result, and exit with 1 if it `failed`."""
     result = attempt(work, output_format, reads_only=True)
-    _finish(result, show, output_format, failed(result))
+    _finish(result, lay_out, output_format, failed(result), afterwards)
 
 
-def _finish(result: _T, show: Callable[[_T], None], output_format: str, failed: bool) -> NoReturn:
+def _finish(
+    result: _T,
+    lay_out: Callable[[_T], Iterable[Block]],
+    output_format: str,
+    failed: bool,
+    afterwards: Callable[[_T], None] | None,
+) -> NoReturn:
     try:
         if output_format == "json":
             _print_json(result)
+        elif output_format == "markdown":
+            click.echo(markdown(lay_out(result)), nl=False)
         else:
-            show(result)
+            show_blocks(lay_out(result))
+            if afterwards:
+                afterwards(result)
     except BrokenPipeError:
         _discard_output()  # The reader, such as `head`, has seen enough. The exit code still says how the work went.
     except OSError as error:

@@ -5,15 +5,21 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import click
 
-from kernelindex.model.inert import inert
-from kernelindex.model.progress import Progress
+from kernelindex.format.findings import Finding
+from kernelindex.format.progress import Progress
+from kernelindex.format.wording.text import inert
+from kernelindex.report.blocks import Block, Bullets, Facts, Findings, Heading, Paragraph, Table, finding_blocks
 
 _QUIET_SECONDS = 1.0
 _TERMINAL_INTERVAL = 0.1
 _LOG_INTERVAL = 5.0
+
+_MIN_NAME_WIDTH = 16
+_SEVERITY_COLOURS = {"error": "red", "warning": "yellow"}
 
 
 def say(line: str = "", colour: str | None = None, err: bool = False, bold: bool = False) -> None:
@@ -24,18 +30,56 @@ def say(line: str = "", colour: str | None = None, err: bool = False, bold: bool
     click.echo(text, err=err)
 
 
-def table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], right_aligned: Sequence[str] = (), indent: str = ""
-) -> None:
-    lines = [header]
+def show_blocks(blocks: Iterable[Block], err: bool = False) -> None:
+    for block in blocks:
+        for line in _lines(block):
+            say(line.text, line.colour, err, line.bold)
+
+
+def show_findings(findings: Sequence[Finding], err: bool = False) -> None:
+    show_blocks(finding_blocks(findings), err)
+
+
+class _Line(NamedTuple):
+    text: str
+    colour: str | None = None
+    bold: bool = False
+
+
+def _lines(block: Block) -> Iterator[_Line]:
+    match block:
+        case Heading(text, level, colour):
+            if level > 1:
+                yield _Line("")
+            default_colour = "cyan" if level == 2 else None
+            yield _Line(text, colour or default_colour, bold=level == 1)
+        case Paragraph(text, colour):
+            yield _Line(text, colour)
+        case Bullets(items):
+            yield from (_Line(f"- {item}") for item in items)
+        case Table():
+            yield from _table_lines(block)
+        case Facts():
+            width = max([_MIN_NAME_WIDTH, *(len(name) for name, _ in block.items)])
+            yield from (_Line(f"  {name.ljust(width)}  {value}") for name, value in block.items)
+        case Findings(findings):
+            for finding in findings:
+                place = f"{finding.path}:{finding.line}:{finding.column}"
+                said = f"{finding.severity}: {finding.message} [{finding.code}]"
+                yield _Line(f"{place}: {said}", _SEVERITY_COLOURS[finding.severity])
+                yield _Line(f"  hint: {finding.hint}")
+
+
+def _table_lines(table: Table) -> Iterator[_Line]:
+    rows = [table.header]
+    for row in table.rows:
+        rows.append([inert(cell) for cell in row])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        lines.append([inert(cell) for cell in row])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
         padded = []
-        for name, cell, width in zip(header, line, widths, strict=True):
-            padded.append(cell.rjust(width) if name in right_aligned else cell.ljust(width))
-        say(indent + "  ".join(padded).rstrip(), bold=line is header)
+        for name, cell, width in zip(table.header, row, widths, strict=True):
+            padded.append(cell.rjust(width) if name in table.right_aligned else cell.ljust(width))
+        yield _Line(table.indent + "  ".join(padded).rstrip(), bold=row is table.header)
 
 
 class _Meter:

@@ -1,33 +1,41 @@
-"""One partition's attestations and signatures, before and after a change."""
+"""What a change does to attestations, to their signatures, and to the list of signers."""
 
 from collections.abc import Iterator, Mapping
 
-from kernelindex.catalog.attestations import attestation_summary
-from kernelindex.catalog.groups import RankingContext
-from kernelindex.catalog.loading import LoadedFiles
-from kernelindex.catalog.serving_summaries import topology_summary
-from kernelindex.catalog.summaries import environment_summary, named, named_summary
-from kernelindex.model.check import AttestationChange, RunState
-from kernelindex.model.findings import Finding, Place
-from kernelindex.model.index import Environment
-from kernelindex.model.signatures import Signature
-from kernelindex.policy.partition import AnyRun, Partition, ResolvedRun
-from kernelindex.policy.trust import Trust
+from kernelindex.analysis.dossiers import attestation_summary
+from kernelindex.analysis.eligibility import reasons_unranked
+from kernelindex.analysis.groups import RankingContext
+from kernelindex.analysis.serving.cohorts import topology_summary
+from kernelindex.analysis.summaries import environment_summary, named, named_summary
+from kernelindex.analysis.trust import Trust
+from kernelindex.format.fields import described, differences
+from kernelindex.format.findings import Finding, Place
+from kernelindex.format.published.dossier import Signature, Signer
+from kernelindex.format.published.index import Environment
+from kernelindex.format.wording.runs import signer_name
+from kernelindex.gate.result import AttestationChange, Concern, RunState
+from kernelindex.gate.sentences import state_change
+from kernelindex.registry import layout
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.loading import LoadedFiles
+from kernelindex.registry.rules.partition import AnyRun, Partition, ResolvedRun
+
+# One partition's attestations and signatures, before and after a change.
 
 
 def attestation_changes(
-    before: Partition | None, after: Partition, occasion: RankingContext
+    before: Partition | None, after: Partition, context: RankingContext
 ) -> Iterator[AttestationChange]:
     """Yield the attestations that are new, are newly signed, or change their effect.
 
     With no `before`, yield every attestation in its present state.
     """
-    trust = occasion.trust_in(after)
+    trust = context.trust_in(after)
     old_trust = None
     old_runs = {}
     old_assessments = {}
     if before:
-        old_trust = occasion.trust_in(before)
+        old_trust = context.trust_in(before)
         old_runs = {resolved.run.digest: resolved for resolved in before.all_runs}
         old_assessments = {old.attestation.digest: old for old in old_trust.assessments}
     for assessment in trust.assessments:
@@ -37,7 +45,7 @@ def attestation_changes(
             continue
         old_state = None
         if old_trust and summary.run in old_runs:
-            old_state = run_state(old_runs[summary.run], old_trust, occasion)
+            old_state = run_state(old_runs[summary.run], old_trust, context)
         run = assessment.run
         yield AttestationChange(
             attestation=summary,
@@ -48,17 +56,17 @@ def attestation_changes(
             environment=_machine_of(run),
             metric=run.primary.metric if run.primary else None,
             run_value=run.primary.value if run.primary else None,
-            run_reasons=after.reasons_unranked(run),
+            run_reasons=reasons_unranked(run, after),
             before=old_state,
-            after=run_state(run, trust, occasion),
+            after=run_state(run, trust, context),
         )
 
 
-def run_state(resolved: AnyRun, trust: Trust, occasion: RankingContext) -> RunState:
+def run_state(resolved: AnyRun, trust: Trust, context: RankingContext) -> RunState:
     if isinstance(resolved, ResolvedRun):
-        stale = occasion.is_stale(resolved, trust)
+        stale = context.is_stale(resolved, trust)
     else:
-        stale = occasion.is_stale_since(resolved.run.spec["observedAt"])
+        stale = context.is_stale_since(resolved.run.spec["observedAt"])
     return RunState(trust.level(resolved), trust.is_disputed(resolved), stale)
 
 
@@ -100,3 +108,53 @@ def signatures_gone(before: LoadedFiles, after: LoadedFiles, removed: Mapping[st
         message = f"The published signature by {fingerprint} is gone."
         hint = "Signatures are never deleted. Restore the file, and retract the attestation or revoke the key."
         yield Place(signature.path).error("record-gone", message, hint)
+
+
+# The gate's rules for a change to signers.yaml.
+#
+# The changed list is not used to judge its own change, so its effect after the merge is reported separately.
+
+
+def signers_gone(base: Registry, head: Registry) -> Iterator[Finding]:
+    """Yield an error for each key that is no longer listed under its handle."""
+    if any(finding.path == layout.SIGNERS for finding in head.own_findings):
+        return  # The file was refused, and has its own error.
+    for fingerprint, signer in base.signers.items():
+        listed = head.signers.get(fingerprint)
+        if listed is None or not listed.is_called(signer.handle):
+            message = f"The key {fingerprint} is no longer listed for {signer.handle}."
+            hint = "A row is never deleted or given to another. Restore it, and set its status to retired or revoked."
+            yield Place(layout.SIGNERS).error("signer-gone", message, hint)
+
+
+def signer_concerns(base: Registry, head: Registry) -> Iterator[Concern]:
+    for fingerprint, signer in head.signers.items():
+        before = base.signers.get(fingerprint)
+        if before is None:
+            message = f"Lists the key {fingerprint} for {signer_name(signer)}. Check that it is theirs."
+            yield Concern("signer", layout.SIGNERS, message)
+        elif found := differences(_row(signer), _row(before)):
+            message = f"Changes the row of {before.handle}'s key {fingerprint}: {described(found)}."
+            yield Concern("signer", layout.SIGNERS, message)
+
+
+def evidence_once_merged(partition: Partition, now: RankingContext, then: RankingContext) -> Iterator[Concern]:
+    """Yield a concern for each run whose evidence the change's own signers and tolerance will alter.
+
+    `now` is the base's context, and `then` is the head's.
+    """
+    trust_now = now.trust_in(partition)
+    trust_then = then.trust_in(partition)
+    for resolved in partition.runs:
+        if not trust_then.about(resolved):
+            continue
+        # Both states use the base's limit on age, so that only trust makes them differ.
+        before = run_state(resolved, trust_now, now)
+        after = run_state(resolved, trust_then, now)
+        if change := state_change(before, after):
+            message = f"Once merged, the change's own signers and policy move the run {resolved.run.name}: {change}."
+            yield Concern("evidence", resolved.run.origin.path, message)
+
+
+def _row(signer: Signer) -> dict[str, str | None]:
+    return {"handle": signer.handle, "role": signer.role, "operator": signer.operator, "status": signer.status}

@@ -1,23 +1,35 @@
 """The rules that make a valid change one for a maintainer to review."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from kernelindex.catalog.loading import LoadedFiles
-from kernelindex.catalog.registry import Registry
-from kernelindex.manifest.differences import described, differences
-from kernelindex.manifest.digests import short
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.kinds import CORRECTION
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.settings import Settings
-from kernelindex.model.check import AttestationChange, Concern, GroupChange, RankedRun, StoredFile
-from kernelindex.model.serialise import json_fields
-from kernelindex.store import layout
-from kernelindex.store.git_tree import FileChange
-from kernelindex.views.changes import group_name, leader_sentence
-from kernelindex.views.leads import LEAD_LABELS, standing_sentence
-from kernelindex.views.text import counted, listed, short_key
+from kernelindex.format.digests import short
+from kernelindex.format.fields import described, differences
+from kernelindex.format.findings import shown
+from kernelindex.format.kinds import CORRECTION, RUN
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.index import Source
+from kernelindex.format.serialise import json_fields
+from kernelindex.format.settings import Settings
+from kernelindex.format.wording.runs import LEAD_LABELS
+from kernelindex.format.wording.text import counted, listed, short_key
+from kernelindex.gate.result import (
+    AttestationChange,
+    Concern,
+    GroupChange,
+    OperationChange,
+    PublishedChange,
+    RankedRun,
+    RunState,
+    StoredFile,
+)
+from kernelindex.gate.sentences import group_name, leader_sentence, published_sentences, standing_sentence, state_change
+from kernelindex.registry import layout
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.git.objects import FileChange
+from kernelindex.registry.loading import LoadedFiles
 
 
 def outside_registry(paths: Sequence[str]) -> Iterator[Concern]:
@@ -139,8 +151,8 @@ def of_group(group: GroupChange, operation: Manifest, path: str) -> Iterator[Con
     where = f"{operation.title} ({group_name(group)})"
     if group.leader_changed and not group.follows_itself:
         yield Concern("leader", path, f"{where}: {leader_sentence(group)}")
-    elif before.shown.lead not in ("unopposed", after.shown.lead):
-        moved = f"{LEAD_LABELS[before.shown.lead]} → {LEAD_LABELS[after.shown.lead]}"
+    elif before.lead not in ("unopposed", after.lead):
+        moved = f"{LEAD_LABELS[before.lead]} → {LEAD_LABELS[after.lead]}"
         yield Concern("lead", path, f"{where}: {moved}. {standing_sentence(after, group.metric)}")
     if before.profile != after.profile:
         message = f"{where} goes from {before.profile} to {after.profile}, which decides whether close runs tie."
@@ -204,3 +216,75 @@ def _settings_fields(settings: Settings, old_takedowns: Container[str]) -> dict[
             removed[short(digest)] = reason
     gpus = [json_fields(gpu) for gpu in settings.gpus]
     return json_fields(settings) | {"policy": json_fields(settings.policy), "removed": removed, "gpus": gpus}
+
+
+# The concerns about what a change does to runs and groups, whichever file brings it about.
+
+
+def outcome_concerns(
+    changes: Sequence[OperationChange], manifests: Mapping[str, Manifest], new: Sequence[Manifest]
+) -> Iterator[Concern]:
+    """Yield the concerns about one partition's new corrections, and about how its groups and runs move."""
+    only_corrections = are_only_corrections(new)
+    for manifest in new:
+        for concern in of_new_manifest(manifest, manifests):
+            yield _with_new_leader(concern, manifest, changes) if only_corrections else concern
+    if only_corrections:
+        return  # A withdrawn run is expected to move ranks and records. The report's tables show how.
+    for change in changes:
+        operation = manifests[change.operation.digest]
+        for group in change.groups:
+            new_runs = (manifests[run.digest] for run in group.runs if run.is_new)
+            cause = next(new_runs, operation)
+            yield from of_group(group, operation, cause.origin.path)
+            yield from _evidence_concerns(group, manifests)
+
+
+def caveat_concerns(changes: Sequence[OperationChange], added: Sequence[StoredFile]) -> Iterator[Concern]:
+    """Yield one concern for each caveat that new runs carry."""
+    new_runs = {file.digest: file for file in added if file.kind == RUN}
+    files_by_caveat = defaultdict(list)
+    for group in _groups(changes):
+        for run in group.runs:
+            if run.caveat and run.digest in new_runs:
+                files_by_caveat[run.caveat].append(new_runs[run.digest])
+    for caveat, files in files_by_caveat.items():
+        yield of_caveat(caveat, "run", files)
+
+
+def credit_concern(path: str, before: Source | None, after: Source | None, runs: int) -> Concern:
+    """Return the concern for a source's file that changes the credit of published runs."""
+    changed = differences(json_fields(after) if after else {}, json_fields(before) if before else {})
+    return Concern("credit", path, f"Changes the credit of {counted(runs, 'published run')}: {described(changed, 4)}.")
+
+
+def unexplained_concerns(changes: Sequence[PublishedChange]) -> Iterator[Concern]:
+    """Yield a concern for each field that changes, in a partition where no other rule has raised one."""
+    # A change of credit has one concern for the whole registry.
+    notable = [change for change in changes if not change.routine and not change.field.startswith("credit")]
+    for sentence, first in published_sentences(notable):
+        yield Concern("published-change", first.path, sentence)
+
+
+def _with_new_leader(concern: Concern, correction: Manifest, changes: Sequence[OperationChange]) -> Concern:
+    """Add to a correction's concern who leads its target's group, if that changes."""
+    target = correction.spec["targetDigest"]
+    for group in _groups(changes):
+        if group.leader_changed and any(run.digest == target for run in group.runs):
+            return replace(concern, message=f"{concern.message} At {group_name(group)}, {leader_sentence(group)}")
+    return concern
+
+
+def _evidence_concerns(group: GroupChange, manifests: Mapping[str, Manifest]) -> Iterator[Concern]:
+    for run in group.runs:
+        if run.evidence_before is None:
+            continue
+        before = RunState(run.evidence_before, bool(run.disputed_before), stale=False)
+        if moved := state_change(before, RunState(run.evidence, run.disputed, stale=False)):
+            path = manifests[run.digest].origin.path
+            yield Concern("evidence", path, f"Moves the evidence of the published run {run.name}: {moved}.")
+
+
+def _groups(changes: Sequence[OperationChange]) -> Iterator[GroupChange]:
+    for change in changes:
+        yield from change.groups

@@ -3,14 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from kernelindex.catalog.summaries import named_summary
+from kernelindex.analysis.summaries import named_summary
+from kernelindex.format.kinds import MODEL
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.serving import Cohort, ServingRun
+from kernelindex.format.wording.serving import (
+    RUN_LABEL_WIDTH,
+    cohort_name,
+    compared_measurements,
+    run_label,
+    serving_figure,
+)
+from kernelindex.format.wording.text import clipped, listed
 from kernelindex.gate.concerns import are_only_corrections, of_caveat
-from kernelindex.manifest.kinds import MODEL
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.check import CohortChange, Concern, ModelChange, ServingRunChange, StoredFile
-from kernelindex.model.serving import Cohort, ServingRun
-from kernelindex.policy.references import root_of
-from kernelindex.views.serving import cohort_name, compared_measurements, frontier_sentence, run_label
+from kernelindex.gate.result import CohortChange, Concern, ModelChange, ServingRunChange, StoredFile
+from kernelindex.registry.rules.references import root_of
 
 
 def cohort_changes(before: Sequence[Cohort], after: Sequence[Cohort]) -> Iterator[tuple[str, CohortChange]]:
@@ -107,3 +114,24 @@ def _run_change(before: ServingRun | None, after: ServingRun, cohort: Cohort) ->
         reasons=after.reasons,
         caveats=after.caveats,
     )
+
+
+def frontier_sentence(cohort: CohortChange) -> str:
+    """Say who joins and who leaves a cohort's frontier. Return an empty string if nobody does."""
+    joining = [run for run in cohort.runs if run.on_frontier and not run.on_frontier_before]
+    leaving = [run for run in cohort.runs if run.on_frontier_before and not run.on_frontier]
+    parts = []
+    if joining:
+        parts.append(f"{_labels(joining)} {'joins' if len(joining) == 1 else 'join'} the frontier")
+    if leaving:
+        verb = "leaves" if len(leaving) == 1 else "leave"
+        parts.append(f"{_labels(leaving)} {verb} {'it' if joining else 'the frontier'}")
+    return f"{', and '.join(parts)}." if parts else ""
+
+
+def _labels(runs: Sequence[ServingRunChange]) -> str:
+    labels = []
+    for run in runs:
+        first = run.figures[0]  # A run that is or was on a frontier has a compared figure.
+        labels.append(f"{clipped(run.label, RUN_LABEL_WIDTH)} at {serving_figure(first.value, first.unit)}")
+    return listed(labels, most=3)

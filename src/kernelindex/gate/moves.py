@@ -1,24 +1,134 @@
-"""How a change moves one partition's groups. Both sides are ranked as a build ranks them."""
+"""How a change moves one partition's groups, and which published groups its new ones nearly joined."""
 
+import heapq
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
-from kernelindex.catalog.groups import RankingContext, ranked_groups
-from kernelindex.gate.near_misses import PublishedGroups
+from kernelindex.analysis.groups import RankingContext, ranked_groups
+from kernelindex.analysis.leads import top_two
+from kernelindex.analysis.ranking import finite_ratio
+from kernelindex.analysis.summaries import named_summary
+from kernelindex.format.fields import differences, leaves
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.index import Group, Run
+from kernelindex.format.wording.runs import is_checked
+from kernelindex.gate.result import GroupChange, NearMiss, RankedRun, RunChange, Standing
 from kernelindex.gate.revisions import only_follows_itself
-from kernelindex.model.check import GroupChange, NearMiss, RankedRun, RunChange, Standing
-from kernelindex.model.index import Group, Lead, Run
-from kernelindex.policy.kernels import kernel_of
-from kernelindex.policy.partition import Partition
-from kernelindex.policy.ranking import finite_ratio
-from kernelindex.policy.standings import TopTwo, top_two, top_two_kernels
-from kernelindex.views.kernels import standing_of
-from kernelindex.views.runs import is_checked
+from kernelindex.registry import layout
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.loading import load_manifests
+from kernelindex.registry.rules.comparison import metric_in_key
+from kernelindex.registry.rules.partition import Partition, ResolvedRun
+from kernelindex.registry.tree import TreeFile
+
+_MAX_NEAR_MISSES = 3
+_NEIGHBOURS = 8
+_ROLES = ("workload", "protocol", "environment")
+
+_Sizes = tuple[tuple[str, int], ...]
 
 
-def group_changes(before: Partition, after: Partition, occasion: RankingContext) -> Iterator[tuple[str, GroupChange]]:
+# Finds the published groups and operations that a new one differs from in only a few fields.
+
+
+class PublishedGroups:
+    """The published groups of one partition, each represented by one of its runs."""
+
+    def __init__(self, runs: Iterable[ResolvedRun]) -> None:
+        # By operation, and then by sizes. A sweep has thousands of groups, too many to compare each with each.
+        self._groups: dict[str, dict[_Sizes, dict[str, ResolvedRun]]] = defaultdict(lambda: defaultdict(dict))
+        for run in runs:
+            if run.primary:
+                self._groups[run.operation.digest][_sizes(run)][run.key] = run
+        self._size_order = {operation: sorted(by_sizes) for operation, by_sizes in self._groups.items()}
+        self._fields: dict[str, frozenset[str]] = {}
+
+    def nearest(self, new: ResolvedRun) -> tuple[NearMiss, ...]:
+        """Return the few published groups that are most like the new run's, the nearest first."""
+        if new.primary is None:
+            return ()
+        closest = heapq.nsmallest(_MAX_NEAR_MISSES, self._candidates(new), key=lambda run: self._distance(new, run))
+        return tuple(_near_miss(new, run) for run in closest)
+
+    def _candidates(self, new: ResolvedRun) -> Iterator[ResolvedRun]:
+        """Yield the groups of the new run's own sizes, and of the sizes next to those."""
+        operation = new.operation.digest
+        order = self._size_order.get(operation, [])
+        position = bisect_left(order, _sizes(new))
+        for sizes in order[max(position - _NEIGHBOURS, 0) : position + _NEIGHBOURS + 1]:
+            yield from self._groups[operation][sizes].values()
+
+    def _distance(self, new: ResolvedRun, other: ResolvedRun) -> tuple[bool, int, int, str]:
+        """Return a sort key: same sizes first, then fewest differing parts of the key, then fewest fields."""
+        fields_per_part = []
+        for _, ours, theirs in _unlike_parts(new, other):
+            differing_fields = self._fields_of(ours) ^ self._fields_of(theirs)
+            fields_per_part.append(len(differing_fields))
+        if _metric(new) != _metric(other):
+            fields_per_part.append(1)
+        sizes_differ = new.workload.spec.get("axes") != other.workload.spec.get("axes")
+        return sizes_differ, len(fields_per_part), sum(fields_per_part), other.key
+
+    def _fields_of(self, manifest: Manifest) -> frozenset[str]:
+        if manifest.digest not in self._fields:
+            self._fields[manifest.digest] = frozenset(map(repr, leaves(manifest.spec)))
+        return self._fields[manifest.digest]
+
+
+def namesakes(operation: Manifest, base: Registry) -> tuple[NearMiss, ...]:
+    """Return a few published operations with the same name as this one, the most similar first.
+
+    They are found by their folders' names, so that only one file of each partition is read.
+    """
+    folders = sorted(base.folders_named(layout.name_in(operation.origin.path)))
+    files = []
+    for folder in folders[-_MAX_NEAR_MISSES:]:
+        for extension in layout.EXTENSIONS:
+            path = f"{folder}/operation.{extension}"
+            if base.tree.read(path, 0) is not None:
+                files.append(TreeFile(path, regular=True))
+    misses = []
+    for other in load_manifests(base.tree, files).manifests.values():
+        if other.name == operation.name:
+            changed = differences(operation.spec, other.spec, "operation")
+            misses.append(NearMiss(other.digest, tuple(changed), instead=(named_summary(other),)))
+    return tuple(sorted(misses, key=lambda miss: len(miss.differences)))
+
+
+def _unlike_parts(new: ResolvedRun, other: ResolvedRun) -> Iterator[tuple[str, Manifest, Manifest]]:
+    """Yield each role in which the runs cite different manifests, with the two manifests."""
+    for role in _ROLES:
+        ours = getattr(new, role)
+        theirs = getattr(other, role)
+        if ours.digest != theirs.digest:
+            yield role, ours, theirs
+
+
+def _sizes(run: ResolvedRun) -> _Sizes:
+    return tuple(sorted(run.workload.spec.get("axes", {}).items()))
+
+
+def _metric(run: ResolvedRun) -> str:
+    return metric_in_key(run.primary.metric) if run.primary else ""
+
+
+def _near_miss(new: ResolvedRun, other: ResolvedRun) -> NearMiss:
+    changed = []
+    instead = []
+    for role, ours, theirs in _unlike_parts(new, other):
+        changed += differences(ours.spec, theirs.spec, role)
+        instead.append(named_summary(theirs))
+    changed += differences(_metric(new), _metric(other), "metric")
+    return NearMiss(other.key, tuple(changed), tuple(instead))
+
+
+# How a change moves one partition's groups. Both sides are ranked as a build ranks them.
+
+
+def group_changes(before: Partition, after: Partition, context: RankingContext) -> Iterator[tuple[str, GroupChange]]:
     """Yield the operation's digest and the change, for each group that changes."""
-    return ranked_group_changes(before, after, ranked_groups(before, occasion), ranked_groups(after, occasion))
+    return ranked_group_changes(before, after, ranked_groups(before, context), ranked_groups(after, context))
 
 
 def ranked_group_changes(
@@ -44,7 +154,7 @@ def _outcome(group: Group | None) -> object:
     """Return the facts about a group that are worth reporting if they change."""
     if group is None:
         return None
-    return group.profile, group.lead, group.standing, group.best, group.baseline, len(group.runs)
+    return group.profile, group.lead, group.best, group.baseline, len(group.runs)
 
 
 def _group_change(group: Group, old: Group | None, new: Group | None, near_misses: tuple[NearMiss, ...]) -> GroupChange:
@@ -95,18 +205,11 @@ def _position(run: Run) -> object:
 
 
 def _standing(group: Group) -> Standing:
-    among_implementations = _standing_against(group, group.lead, top_two(group.runs, group.metric))
-    among_kernels = _standing_against(group, standing_of(group), top_two_kernels(group.runs, group.metric))
-    if among_kernels == among_implementations:
-        return among_implementations
-    return replace(among_implementations, among_kernels=among_kernels)
-
-
-def _standing_against(group: Group, lead: Lead, top: TopTwo | None) -> Standing:
+    top = top_two(group.runs, group.metric)
     baseline = next((run for run in group.runs if run.digest == group.baseline), None)
     return Standing(
         profile=group.profile,
-        lead=lead,
+        lead=group.lead,
         best=_ranked_run(top.best) if top else None,
         rival=_ranked_run(top.rival) if top else None,
         margin=top.margin if top else None,
@@ -125,7 +228,7 @@ def _ranked_run(run: Run | None) -> RankedRun | None:
         label=implementation.label,
         value=run.value,
         interval=run.interval,
-        kernel=kernel_of(implementation),
+        kernel=implementation.kernel,
         revision=implementation.revision,
     )
 
@@ -157,5 +260,5 @@ def _run_change(run: Run, earlier: Run | None) -> RunChange:
         impossible=run.impossible,
         revision=run.implementation.revision,
         paired_speedup=run.paired_speedup,
-        kernel=kernel_of(run.implementation),
+        kernel=run.implementation.kernel,
     )

@@ -6,26 +6,26 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TypeVar
 
-from kernelindex.catalog.cohorts import cohorts_of
-from kernelindex.catalog.groups import RankingContext, ranked_groups
-from kernelindex.catalog.loading import LoadedFiles
-from kernelindex.catalog.registry import Registry
-from kernelindex.catalog.summaries import named_summary
-from kernelindex.gate import concerns
+from kernelindex.analysis.groups import RankingContext, ranked_groups
+from kernelindex.analysis.serving.cohorts import cohorts_of
+from kernelindex.analysis.summaries import named_summary
+from kernelindex.format.artifacts import citations
+from kernelindex.format.digests import short
+from kernelindex.format.findings import Finding, Place
+from kernelindex.format.kinds import OPERATION, RUN_KINDS
+from kernelindex.format.limits import STORED
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.dossier import Signature
+from kernelindex.format.published.index import Group
+from kernelindex.format.published.serving import Cohort
+from kernelindex.gate import admission, concerns
 from kernelindex.gate.attestations import attestation_changes, signatures_gone, signatures_in
+from kernelindex.gate.concerns import outcome_concerns
 from kernelindex.gate.frontiers import cohort_changes, frontier_concerns, model_changes
-from kernelindex.gate.moves import ranked_group_changes
-from kernelindex.gate.near_misses import namesakes
-from kernelindex.gate.outcomes import outcome_concerns
+from kernelindex.gate.moves import namesakes, ranked_group_changes
 from kernelindex.gate.plausibility import plausibility_concerns
 from kernelindex.gate.published import Publication, published_changes
-from kernelindex.gate.revisions import regression_concerns
-from kernelindex.manifest.artifacts import citations
-from kernelindex.manifest.digests import short
-from kernelindex.manifest.kinds import OPERATION, RUN_KINDS
-from kernelindex.manifest.limits import STORED
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.check import (
+from kernelindex.gate.result import (
     SIGNATURE,
     AttestationChange,
     Concern,
@@ -35,15 +35,13 @@ from kernelindex.model.check import (
     PublishedChange,
     StoredFile,
 )
-from kernelindex.model.findings import Finding, Place
-from kernelindex.model.index import Group
-from kernelindex.model.serving import Cohort
-from kernelindex.model.signatures import Signature
-from kernelindex.policy import admission
-from kernelindex.policy.partition import Partition, check_partition
-from kernelindex.policy.references import operation_of
-from kernelindex.store import layout
-from kernelindex.store.git_tree import FileChange, GitTree
+from kernelindex.gate.revisions import regression_concerns
+from kernelindex.registry import layout
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.git.objects import FileChange, GitTree
+from kernelindex.registry.loading import LoadedFiles
+from kernelindex.registry.rules.partition import Partition, check_partition
+from kernelindex.registry.rules.references import operation_of
 
 SHARED = ""
 
@@ -66,12 +64,12 @@ class GateContext:
     sender: str | None
 
     @property
-    def occasion(self) -> RankingContext:
+    def base_ranking(self) -> RankingContext:
         """The base's rules of ranking, by which both sides are judged."""
         return RankingContext.unpublished(self.base, self.now)
 
     @property
-    def head_context(self) -> RankingContext:
+    def head_ranking(self) -> RankingContext:
         """The head's own rules of ranking, which apply once it is merged."""
         return RankingContext.unpublished(self.head, self.now)
 
@@ -106,57 +104,57 @@ class _Side:
     partition: Partition
 
 
-def judge_partition(case: GateContext, touch: PartitionChange) -> PartitionResult:
+def judge_partition(context: GateContext, change: PartitionChange) -> PartitionResult:
     """Check a partition before and after the change, and report what the change does to it."""
-    old_files, new_files = _load(case, touch)
-    removed = case.base.settings.removed
-    before = _check_side(case.base, old_files, removed)
-    after = _check_side(case.head, new_files, removed)
+    old_files, new_files = _load(context, change)
+    removed = context.base.settings.removed
+    before = _check_side(context.base, old_files, removed)
+    after = _check_side(context.head, new_files, removed)
     # A takedown excuses nothing in its own change, but the report shows the ranks that it leaves.
     merged = after
-    if case.head.settings.removed != removed:
-        merged = _check_side(case.head, new_files, case.head.settings.removed)
+    if context.head.settings.removed != removed:
+        merged = _check_side(context.head, new_files, context.head.settings.removed)
     new_manifests = _only_new(old_files.manifests, new_files.manifests)
     new_signatures = _only_new(signatures_in(old_files), signatures_in(new_files))
     added = _added_files(new_files, new_manifests, new_signatures)
 
     # What moves, under the base's rules.
-    base_context = case.occasion
-    attestations = list(attestation_changes(before.partition, merged.partition, base_context))
-    groups_before = ranked_groups(before.partition, base_context)
-    groups_after = ranked_groups(merged.partition, base_context)
+    base_ranking = context.base_ranking
+    attestations = list(attestation_changes(before.partition, merged.partition, base_ranking))
+    groups_before = ranked_groups(before.partition, base_ranking)
+    groups_after = ranked_groups(merged.partition, base_ranking)
     moves = ranked_group_changes(before.partition, merged.partition, groups_before, groups_after)
-    operations = list(_operation_changes(case, before, after, moves, added))
+    operations = list(_operation_changes(context, before, after, moves, added))
     all_concerns = list(plausibility_concerns(groups_before, groups_after, new_manifests))
     all_concerns += regression_concerns(groups_before, groups_after, new_manifests)
 
-    cohorts_before = cohorts_of(before.partition, base_context)
-    cohorts_after = cohorts_of(merged.partition, base_context)
+    cohorts_before = cohorts_of(before.partition, base_ranking)
+    cohorts_after = cohorts_of(merged.partition, base_ranking)
     cohort_moves = cohort_changes(cohorts_before, cohorts_after)
     models = list(model_changes(old_files.manifests, new_files.manifests, cohort_moves, added))
 
     # What would be published, under the head's own rules.
-    head_context = case.head_context
-    if head_context != base_context:
-        groups_after = ranked_groups(merged.partition, head_context)
-        cohorts_after = cohorts_of(merged.partition, head_context)
-    published = _publication(case.base, before, groups_before, cohorts_before)
-    to_publish = _publication(case.head, merged, groups_after, cohorts_after)
+    head_ranking = context.head_ranking
+    if head_ranking != base_ranking:
+        groups_after = ranked_groups(merged.partition, head_ranking)
+        cohorts_after = cohorts_of(merged.partition, head_ranking)
+    published = _publication(context.base, before, groups_before, cohorts_before)
+    to_publish = _publication(context.head, merged, groups_after, cohorts_after)
     changes = list(published_changes(published, to_publish))
 
-    for change in touch.changes:
-        all_concerns += concerns.of_manifest_file(change, old_files, new_files, removed)
+    for file in change.changes:
+        all_concerns += concerns.of_manifest_file(file, old_files, new_files, removed)
     for attestation in attestations:
-        all_concerns += concerns.of_attestation(attestation, case.sender)
+        all_concerns += concerns.of_attestation(attestation, context.sender)
     manifests = old_files.manifests | new_files.manifests
     all_concerns += outcome_concerns(operations, manifests, list(new_manifests.values()))
     all_concerns += frontier_concerns(models, manifests, list(new_manifests.values()))
 
-    trust = base_context.trust_in(after.partition)
-    arrivals = admission.Arrivals(new_manifests, new_signatures, case.now, trust)
-    findings = list(_findings(case, before, after, new_manifests))
+    trust = base_ranking.trust_in(after.partition)
+    arrivals = admission.Arrivals(new_manifests, new_signatures, context.now, trust)
+    findings = list(_findings(context, before, after, new_manifests))
     findings += (fault.finding() for fault in admission.admission_faults(after.partition, arrivals))
-    findings += _manifests_gone(case, old_files, new_files)
+    findings += _manifests_gone(context, old_files, new_files)
     findings += signatures_gone(old_files, new_files, removed)
 
     cited_artifacts: set[str] = set()
@@ -222,7 +220,7 @@ def _load_shared(base: Registry, head: Registry, changes: Sequence[FileChange]) 
 
 
 def _check_side(registry: Registry, loaded: LoadedFiles, removed: Mapping[str, str]) -> _Side:
-    partition_context = replace(registry.surroundings_of(loaded), removed=removed)
+    partition_context = replace(registry.context_of(loaded), removed=removed)
     return _Side(loaded, check_partition(list(loaded.manifests.values()), partition_context))
 
 

@@ -4,18 +4,16 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.check import Concern
-from kernelindex.model.index import Group, Metric, Run
-from kernelindex.model.limits import Limit
-from kernelindex.policy.ranking import finite_ratio, times_better
-from kernelindex.policy.roofline import MOST_FROM_CACHE
-from kernelindex.policy.standings import ranked_best_first
-from kernelindex.views.changes import group_name
-from kernelindex.views.figures import figure
-from kernelindex.views.leads import LABEL_WIDTH, distance
-from kernelindex.views.limits import arithmetic
-from kernelindex.views.text import clipped, short_key
+from kernelindex.analysis.hardware.roofline import MOST_FROM_CACHE, why_impossible
+from kernelindex.analysis.leads import best_possible, has_impossible_leader, ranked_best_first
+from kernelindex.analysis.ranking import finite_ratio, times_better
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.index import Group, Limit, Metric, Run
+from kernelindex.format.wording.cases import LABEL_WIDTH
+from kernelindex.format.wording.figures import distance, figure
+from kernelindex.format.wording.text import clipped, short_key
+from kernelindex.gate.result import Concern
+from kernelindex.gate.sentences import group_name
 
 _FAR_AHEAD_OF_PUBLISHED = 10
 _FAR_AHEAD_OF_BASELINE = 100
@@ -47,15 +45,15 @@ def plausibility_concerns(
             continue
         best_published = next(iter(ranked_best_first(credible[_like_for_like(group)], metric)), None)
         yardsticks = _yardsticks(group, best_published)
-        best_possible = _best_behind_impossible(group)
+        behind_impossible = _best_behind_impossible(group)
         for run in new_runs:
             path = new[run.digest].origin.path
             if run.impossible:
-                reason = arithmetic(run, metric, limit)
+                reason = why_impossible(run, metric, limit)
                 yield Concern("impossible", path, f"{_subject(run, group)} is impossible: {reason}.")
             elif gap := _suspicious_gap(run, metric, yardsticks):
                 yield Concern("far-ahead", path, f"{_subject(run, group)}, at {figure(run.value, metric)}, {gap}.")
-            elif group.key in published_keys and run is best_possible:
+            elif group.key in published_keys and run is behind_impossible:
                 yield Concern("leader", path, f"{_subject(run, group)} becomes the best run that is not impossible.")
 
 
@@ -91,11 +89,7 @@ def _suspicious_gap(run: Run, metric: Metric, yardsticks: Sequence[_Yardstick]) 
 
 def _best_behind_impossible(group: Group) -> Run | None:
     """Return the run that a search would now answer with, if it does not take the first rank."""
-    possible = [run for run in group.runs if not run.impossible]
-    if len(possible) == len(group.runs):
-        return None
-    best = next(iter(ranked_best_first(possible, group.metric)), None)
-    return best if best and best.digest != group.best else None
+    return best_possible(group) if has_impossible_leader(group) else None
 
 
 def _is_reliable(limit: Limit | None) -> bool:

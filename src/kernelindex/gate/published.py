@@ -9,24 +9,24 @@ from typing import Any
 
 import orjson
 
+from kernelindex.format.digests import short
+from kernelindex.format.fields import differences
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.index import Group, Run, Source
+from kernelindex.format.published.serving import Cohort, ServingRun
+from kernelindex.format.serialise import to_json
+from kernelindex.format.wording.cases import gpu_name, sizes
+from kernelindex.format.wording.serving import cohort_name
+from kernelindex.gate.result import PublishedChange
 from kernelindex.gate.revisions import only_follows_itself
-from kernelindex.manifest.differences import differences
-from kernelindex.manifest.digests import short
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.check import PublishedChange
-from kernelindex.model.index import Group, Run, Source
-from kernelindex.model.serialise import to_json
-from kernelindex.model.serving import Cohort, ServingRun
-from kernelindex.policy.partition import Partition, ResolvedRun
-from kernelindex.policy.references import Find, left_out
-from kernelindex.views.cases import gpu_name, sizes
-from kernelindex.views.serving import cohort_name
+from kernelindex.registry.rules.partition import Partition, ResolvedRun
+from kernelindex.registry.rules.references import Find, left_out
 
 # A group repeats these manifests' metadata. A change to that is reported once, for the manifest.
 _GROUP_PARTS = ("operation", "workload", "protocol", "environment")
 _COHORT_PARTS = ("model", "workload")
-# `standing` is not among these, and nor is an earlier run's `pairedSpeedup`: they are about other kernels.
-_MOVED_BY_OWN_REVISION = ("rank", "speedup", "lead", "best", "baseline", "records")
+# `lead` is not among these, and nor is an earlier run's `pairedSpeedup`: they are about other kernels.
+_MOVED_BY_OWN_REVISION = ("rank", "speedup", "best", "baseline", "records")
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelindex.manifest.instants import epoch_seconds
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.check import Concern
-from kernelindex.model.index import EVIDENCE_LEVELS, Group, Run
-from kernelindex.policy.kernels import kernel_of
-from kernelindex.policy.lines import Entry, Line, entries_of, lines_of
-from kernelindex.policy.ranking import times_better
-from kernelindex.policy.steps import judge_newest
-from kernelindex.views.changes import group_name
-from kernelindex.views.figures import figure
-from kernelindex.views.kernels import revision_label, short_revision
-from kernelindex.views.leads import LABEL_WIDTH
-from kernelindex.views.text import counted, spaced
+from kernelindex.analysis.history.lines import Entry, Line, entries_of, lines_of
+from kernelindex.analysis.history.steps import judge_newest
+from kernelindex.analysis.ranking import times_better
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.index import EVIDENCE_LEVELS, Group, Run
+from kernelindex.format.times import epoch_seconds
+from kernelindex.format.wording.cases import LABEL_WIDTH, revision_label, short_revision
+from kernelindex.format.wording.figures import figure
+from kernelindex.format.wording.text import counted, spaced
+from kernelindex.gate.result import Concern
+from kernelindex.gate.sentences import group_name
 
 # A maintainer should see a larger gain, even if the kernel beats only itself.
 _LARGEST_ROUTINE_GAIN = 1.1
@@ -34,10 +32,10 @@ def only_follows_itself(before: Group, after: Group) -> bool:
         return False
     if any(digest not in new or new[digest].reasons != run.reasons for digest, run in old.items()):
         return False
-    kernels = {kernel_of(run.implementation) for run in before.runs if run.rank}
+    kernels = {run.implementation.kernel for run in before.runs if run.rank}
     last_record = epoch_seconds(before.records[-1].at)
     for run in arrivals:
-        if kernel_of(run.implementation) not in kernels or epoch_seconds(run.observed_at) < last_record:
+        if run.implementation.kernel not in kernels or epoch_seconds(run.observed_at) < last_record:
             return False
     if not _first_kernels(before) <= _first_kernels(after):
         return False
@@ -47,7 +45,7 @@ def only_follows_itself(before: Group, after: Group) -> bool:
 
 
 def _first_kernels(group: Group) -> set[str]:
-    return {kernel_of(run.implementation) for run in group.runs if run.rank == 1}
+    return {run.implementation.kernel for run in group.runs if run.rank == 1}
 
 
 def _is_same_or_close(old: Run | None, new: Run | None, group: Group) -> bool:
@@ -56,7 +54,7 @@ def _is_same_or_close(old: Run | None, new: Run | None, group: Group) -> bool:
         return old is new
     if not (old.value and new.value and group.metric and group.metric.better):
         return False
-    if kernel_of(old.implementation) != kernel_of(new.implementation):
+    if old.implementation.kernel != new.implementation.kernel:
         return False
     if EVIDENCE_LEVELS.index(new.evidence) < EVIDENCE_LEVELS.index(old.evidence):
         return False

@@ -1,24 +1,22 @@
-"""Judges a change by the partitions that it touches.
-
-Other partitions are judged, and the whole head is validated, only if the change can affect them.
-"""
+"""Judges a change by its files, and by the partitions that it touches."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
-from kernelindex.catalog.parallel import results_of, workers_for
-from kernelindex.catalog.registry import Registry
-from kernelindex.gate import concerns, outcomes, reach
-from kernelindex.gate.file_rules import added_file, file_findings, settings_missing
+from kernelindex.format.digests import short
+from kernelindex.format.findings import Finding, Place, SetupError, has_errors, in_order, of_severity, shown
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.gate import concerns, reach
+from kernelindex.gate.attestations import signer_concerns, signers_gone
+from kernelindex.gate.concerns import caveat_concerns, credit_concern, unexplained_concerns
 from kernelindex.gate.frontiers import serving_caveat_concerns
-from kernelindex.gate.full_validation import reaches_every_partition, survey_head
-from kernelindex.gate.partitions import SHARED, GateContext, PartitionChange, PartitionResult, judge_partition
-from kernelindex.gate.signers import signer_concerns, signers_gone
-from kernelindex.model.check import (
+from kernelindex.gate.partitions import SHARED, GateContext, PartitionChange, PartitionResult, gone, judge_partition
+from kernelindex.gate.reach import reaches_every_partition, survey_head
+from kernelindex.gate.result import (
     AttestationChange,
     Check,
     ComparedCommits,
@@ -29,12 +27,69 @@ from kernelindex.model.check import (
     StoredFile,
     Verdict,
 )
-from kernelindex.model.findings import Finding, Place, SetupError, has_errors, in_order, of_severity
-from kernelindex.model.progress import Progress, no_progress
-from kernelindex.store import layout
-from kernelindex.store.git import Repository
-from kernelindex.store.git_tree import FileChange, GitObjects, GitTree
-from kernelindex.store.partial_clone import PartialClone
+from kernelindex.registry import layout
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.git.objects import FileChange, GitObjects, GitTree
+from kernelindex.registry.git.repository import PartialClone, Repository
+from kernelindex.registry.loading import artifact_findings, stray
+from kernelindex.registry.parallel import results_of, workers_for
+from kernelindex.registry.rules.references import REMOVED
+from kernelindex.registry.tree import TreeFile
+
+# The gate's rules about the changed files themselves, whatever the manifests in them say.
+
+
+def file_findings(change: FileChange, context: GateContext) -> Iterator[Finding]:
+    if change.after:
+        file = TreeFile(change.path, change.after.is_regular)
+        yield from _written_file_findings(change, file, context)
+        return
+    digest = layout.artifact_digest_of(change.path)
+    if digest and digest not in context.base.settings.removed:
+        yield gone(change.path, "artifact", digest, "retract the run that cites it", context.head)
+
+
+def settings_missing() -> Finding:
+    hint = "Restore it, or `git add` it if the registry is new."
+    return Place(layout.SETTINGS).error("no-settings", "The change leaves the registry without this file.", hint)
+
+
+def added_file(change: FileChange) -> StoredFile | None:
+    """Return the artifact or source that the change adds, or None for any other change."""
+    if change.before is not None:
+        return None
+    if digest := layout.artifact_digest_of(change.path):
+        return StoredFile("artifact", digest, digest, change.path)
+    if slug := layout.source_slug_of(change.path):
+        return StoredFile("source", slug, None, change.path)
+    return None
+
+
+def _written_file_findings(change: FileChange, file: TreeFile, context: GateContext) -> Iterator[Finding]:
+    """Yield the errors of a file that the change adds or edits."""
+    place = Place(file.path)
+    removed = context.base.settings.removed
+    has_place = layout.is_record(file.path) or file.path in layout.OWN_FILES
+    signature_slot = layout.signature_slot_of(file.path)
+    # Strays are checked here too, because a listing of the tree skips the files that a file
+    # manager leaves behind, and a link that is named like a partition.
+    if not file.regular or not has_place:
+        yield stray(file)
+    elif change.before is None and not layout.is_portable(file.path):
+        hint = f"Use at most {layout.MAX_PATH_LENGTH} characters, and no name such as `.git`, `aux` or `old.`."
+        yield place.error("bad-path", "Git cannot check this path out on every system.", hint)
+    elif signature_slot and signature_slot.suffix in map(short, removed):
+        yield place.error(REMOVED, "This signature's attestation was taken down.", "Leave it out.")
+    elif digest := layout.artifact_digest_of(file.path):
+        yield from artifact_findings(context.head.tree, [file])
+        if reason := removed.get(digest):
+            message = f"This artifact was taken down ({shown(reason)})."
+            yield place.error(REMOVED, message, "Leave it out.")
+
+
+# Judges a change by the partitions that it touches.
+#
+# Other partitions are judged, and the whole head is validated, only if the change can affect them.
 
 
 def judge_trees(
@@ -122,9 +177,9 @@ def judge(
         attestations += result.attestations
         changed += result.published_changes
         if not result.concerns and not rules_differ:
-            all_concerns += outcomes.unexplained_concerns(result.published_changes)
+            all_concerns += unexplained_concerns(result.published_changes)
     all_concerns += _credit_concerns(context, sources, results)
-    all_concerns += outcomes.caveat_concerns(operations, added)
+    all_concerns += caveat_concerns(operations, added)
     models.sort(key=lambda change: (change.model.name, change.model.digest))
     all_concerns += serving_caveat_concerns(models)
     operations.sort(key=lambda change: (change.operation.name, change.operation.digest))
@@ -167,7 +222,7 @@ def _credit_concerns(context: GateContext, slugs: Sequence[str], results: Sequen
     for slug in slugs:
         if runs := sum(result.runs_by_source[slug] for result in results):
             path = head.source_paths.get(slug) or base.source_paths[slug]
-            found.append(outcomes.credit_concern(path, base.sources.get(slug), head.sources.get(slug), runs))
+            found.append(credit_concern(path, base.sources.get(slug), head.sources.get(slug), runs))
     return found
 
 

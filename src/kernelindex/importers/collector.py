@@ -1,32 +1,91 @@
-"""Collects an importer's manifests row by row, and fills in the parts that come from the user's flags."""
+"""Collects an importer's manifests row by row, with what became of each row."""
 
 import hashlib
+import marshal
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
+from kernelindex.format import kinds
+from kernelindex.format.artifacts import source_citation
+from kernelindex.format.digests import digest_of_bytes
+from kernelindex.format.fields import stated as without_none
+from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, choose_from, shown, wrong_argument
+from kernelindex.format.limits import MAX_ARTIFACT_BYTES
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import build_variants, named_manifest
+from kernelindex.format.parsing.documents import Origin
+from kernelindex.format.published.index import Source
+from kernelindex.format.times import utc_spelling
 from kernelindex.importers.options import ImportOptions
-from kernelindex.importers.packed import PackedManifest
-from kernelindex.importers.result import ImportedResults, InputRow
-from kernelindex.intake.naming import build_variants, named_manifest
-from kernelindex.manifest import kinds
-from kernelindex.manifest.artifacts import source_citation
-from kernelindex.manifest.digests import digest_of_bytes
-from kernelindex.manifest.documents import Origin
-from kernelindex.manifest.hints import choose_from, shown
-from kernelindex.manifest.instants import utc_spelling
-from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.pointers import stated as without_none
-from kernelindex.model.findings import Finding, Place, RefusedError, SetupError, wrong_argument
-from kernelindex.model.index import Source
+from kernelindex.registry.intake.submission import Submission
+
+# A rule reads a few manifests many times over, and then moves on to the next few.
+_KEPT_UNPACKED = 1024
 
 MAX_ROWS = 100_000
 
 # Packing a manifest saves memory and costs time, so a small import does without it.
 _ROWS_BEFORE_PACKING = 5_000
 _ZONE = re.compile(r"(?i)[T ].*(z|utc|[+-]\d\d(:?\d\d)?)\s*$")
+
+
+# What every importer returns: the manifests, and what happened to each input row.
+
+
+@dataclass(frozen=True, slots=True)
+class InputRow:
+    name: str
+    outcome: str | Finding
+    """The digest (or source slug) that the row became, or why it was skipped."""
+
+
+@dataclass
+class ImportedResults:
+    submission: Submission = field(default_factory=Submission)
+    rows: list[InputRow] = field(default_factory=list)
+    not_needed: Counter[str] = field(default_factory=Counter)
+    """How many rows were left out on purpose, by reason. They are not errors, even under --strict."""
+    notes: list[str] = field(default_factory=list)
+    """The assumptions that the importer made, which the summary prints."""
+
+
+# Keeps a large import's manifests as bytes, which take a fraction of the memory of their dictionaries.
+
+
+class PackedManifest(Manifest):
+    """Stands in for a manifest, and unpacks its document whenever that is read."""
+
+    _packed: bytes
+    _kind: str
+
+    def __init__(self, manifest: Manifest) -> None:
+        # A manifest is frozen, so plain assignment is refused.
+        object.__setattr__(self, "digest", manifest.digest)
+        object.__setattr__(self, "origin", manifest.origin)
+        object.__setattr__(self, "_kind", manifest.kind)
+        object.__setattr__(self, "_packed", marshal.dumps(dict(manifest.document)))
+
+    @property
+    def document(self) -> Mapping[str, Any]:
+        return _unpack(self._packed)
+
+    @property
+    def kind(self) -> str:
+        """Many rules look at nothing else, so it is kept at hand."""
+        return self._kind
+
+
+@lru_cache(maxsize=_KEPT_UNPACKED)
+def _unpack(packed: bytes) -> Mapping[str, Any]:
+    document: Mapping[str, Any] = marshal.loads(packed)
+    return document
+
+
+# Collects an importer's manifests row by row, and fills in the parts that come from the user's flags.
 
 
 def refuse_too_many_rows(count: int, path: str) -> None:

@@ -7,9 +7,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelindex.manifest.file_formats import ZSTANDARD, binary_format_of
-from kernelindex.manifest.text import Text, encoding_of
-from kernelindex.model.findings import Place, RefusedError
+from kernelindex.format.findings import Place, RefusedError
+from kernelindex.format.parsing.text import ZSTANDARD, Text, binary_format_of, encoding_of
 
 # A profiler's table can follow a good deal of the program's own output.
 START_BYTES = 1024 * 1024

@@ -8,27 +8,24 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from kernelindex.importers.collector import Collector
+from kernelindex.format import kinds
+from kernelindex.format.findings import Place, RefusedError, shown
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import token
+from kernelindex.format.parsing.documents import Origin
+from kernelindex.format.parsing.text import Text
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.index import Source
+from kernelindex.format.units import as_primary, is_time, measurement, unit_of
+from kernelindex.format.wording.text import listed
+from kernelindex.importers.collector import Collector, ImportedResults
+from kernelindex.importers.files import json_documents, read_text
 from kernelindex.importers.formats import refuse_others, wrong_format
 from kernelindex.importers.kernelbench.mapping import project as pytorch
 from kernelindex.importers.machines import Machines
-from kernelindex.importers.numerals import Numerals, numerals_of
 from kernelindex.importers.opaque import BenchmarkResult, ImportedKernel, manifests_of
 from kernelindex.importers.options import ImportOptions
-from kernelindex.importers.result import ImportedResults
-from kernelindex.intake.measures import as_primary, is_time, measurement, unit_of
-from kernelindex.intake.naming import token
-from kernelindex.intake.result_files import json_documents, read_text
-from kernelindex.intake.sheets import Line, Sheet, cut_off, read_sheet
-from kernelindex.manifest import kinds
-from kernelindex.manifest.documents import Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.text import Text
-from kernelindex.model.findings import Place, RefusedError
-from kernelindex.model.index import Source
-from kernelindex.model.progress import Progress, no_progress
-from kernelindex.views.text import listed
+from kernelindex.importers.sheets import Line, Numerals, Sheet, cut_off, numerals_of, read_sheet
 
 _REPOSITORY = "https://github.com/linkedin/Liger-Kernel"
 _LICENCE = "BSD-2-Clause"

@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kernelindex.hardware.gpus import identify
-from kernelindex.hardware.names import full_name, hardware, names_no_gpu
+from kernelindex.analysis.hardware.gpus import identify
+from kernelindex.analysis.hardware.names import full_name, hardware, names_no_gpu
+from kernelindex.format.findings import RefusedError, SetupError, shown, wrong_argument
+from kernelindex.format.kinds import ENVIRONMENT
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.parsing.documents import Origin
 from kernelindex.importers.collector import Collector
 from kernelindex.importers.options import ImportOptions, missing
-from kernelindex.intake.submission import read_environment
-from kernelindex.manifest.documents import Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.kinds import ENVIRONMENT
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.findings import RefusedError, SetupError, wrong_argument
+from kernelindex.registry.intake.submission import read_environment
 
 
 class Machines:

@@ -6,23 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelindex.importers.collector import Collector
+from kernelindex.format import kinds
+from kernelindex.format.fields import get_at
+from kernelindex.format.findings import Place, RefusedError, SetupError, choose_from, shown, wrong_argument
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import token
+from kernelindex.format.parsing.documents import Document, Origin
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.index import Source
+from kernelindex.format.units import nanoseconds
+from kernelindex.importers.collector import Collector, ImportedResults
+from kernelindex.importers.files import finite, items, only_json, optional, required
 from kernelindex.importers.formats import refuse_others, wrong_format
 from kernelindex.importers.machines import Machines
 from kernelindex.importers.opaque import BenchmarkResult, OwnKernels, manifests_of
 from kernelindex.importers.options import ImportOptions, require
-from kernelindex.importers.result import ImportedResults
-from kernelindex.intake.measures import nanoseconds
-from kernelindex.intake.naming import token
-from kernelindex.intake.result_files import finite, items, only_json, optional, required
-from kernelindex.manifest import kinds
-from kernelindex.manifest.documents import Document, Origin
-from kernelindex.manifest.hints import choose_from, shown
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.pointers import get_at
-from kernelindex.model.findings import Place, RefusedError, SetupError, wrong_argument
-from kernelindex.model.index import Source
-from kernelindex.model.progress import Progress, no_progress
 
 _REPOSITORY = "https://github.com/NVIDIA/nvbench"
 _SLUG = "nvbench"

@@ -9,20 +9,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from kernelindex.format import kinds
+from kernelindex.format.digests import canonical_json
+from kernelindex.format.fields import stated
+from kernelindex.format.findings import Place, RefusedError, shown, wrong_argument
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import MAX_TITLE, plain_dtype, title_under, token, tokens
+from kernelindex.format.parsing.documents import Origin
 from kernelindex.importers.collector import Collector
-from kernelindex.intake.attachments import read_attachment
-from kernelindex.intake.naming import MAX_TITLE, title_under, token, tokens
-from kernelindex.intake.result_files import finite
-from kernelindex.manifest import kinds
-from kernelindex.manifest.digests import canonical_json
-from kernelindex.manifest.documents import Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.pointers import stated
-from kernelindex.model.dtypes import plain_dtype
-from kernelindex.model.findings import Place, RefusedError, wrong_argument
-from kernelindex.policy.opaque import Benchmark
-from kernelindex.policy.work_labels import work_labels
+from kernelindex.importers.files import finite
+from kernelindex.registry.intake.submission import read_attachment
+from kernelindex.registry.rules.labels import work_labels
+from kernelindex.registry.rules.workloads import Benchmark
 
 # A title shows these parameters first, and by their value alone: `forward`, not `pass=forward`.
 _UNLABELLED = ("pass", "dtype")

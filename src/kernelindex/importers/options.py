@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelindex.model.findings import Finding, Place, SetupError
+from kernelindex.format.findings import Finding, Place, SetupError
 
 if TYPE_CHECKING:
-    from kernelindex.hardware.table import Gpu
+    from kernelindex.analysis.hardware.gpus import Gpu
 
 NO_CHECKOUT = "<no --checkout>"
 """Stands in for a clone that was not given, so that the importer can still say what else it lacks."""

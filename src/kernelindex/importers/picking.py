@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelindex.format.findings import Place, RefusedError, SetupError
+from kernelindex.format.wording.text import listed
+from kernelindex.importers.files import read_text
 from kernelindex.importers.formats import CHECKOUT, MARKDOWN_PAGE, Format, not_read, recognise
 from kernelindex.importers.table.pages import is_markdown
-from kernelindex.intake.result_files import read_text
-from kernelindex.model.findings import Place, RefusedError, SetupError
-from kernelindex.views.text import listed
 
 MAX_FILES = 1000
 _BYTES_OF_EACH_FILE = 16 * 1024

@@ -1,25 +1,62 @@
 """The index's answers, cut down to the rows that an agent needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from kernelindex.client.history import Series, Step
-from kernelindex.client.models.coverage import ModelRow
-from kernelindex.manifest.digests import short
-from kernelindex.mcp.results import Fact, HistoryPoint, HistoryRow, HistoryStep, NeedRow, RunRow
-from kernelindex.model.dossier import Dossier
-from kernelindex.model.index import Environment, Metric, Operation, Outcome, Run, Workload
-from kernelindex.model.search import Match
-from kernelindex.model.serving import ServingDossier
-from kernelindex.views.cases import all_sizes, axis_words, gpu_name, suite_words
-from kernelindex.views.dossier import run_facts
-from kernelindex.views.figures import interval, metric_name
-from kernelindex.views.kernels import revision_label, short_revision, shown_speedup, standing_of
-from kernelindex.views.limits import arithmetic, share_sentence
-from kernelindex.views.runs import correctness, flags, why_unranked, withdrawals
-from kernelindex.views.search_rows import difference_words, dtype_words, latest_words
+from kernelindex.analysis.hardware.roofline import why_impossible
+from kernelindex.analysis.history.series import Series, Step
+from kernelindex.analysis.leads import lead_held_by
+from kernelindex.analysis.models.coverage import ModelRow
+from kernelindex.analysis.search.answer import dtype_words
+from kernelindex.analysis.search.query import Match
+from kernelindex.analysis.serving.answer import ServingAnswer, cohort_notes, cohort_order
+from kernelindex.format.digests import short
+from kernelindex.format.published.dossier import Dossier
+from kernelindex.format.published.index import Environment, Metric, Operation, Outcome, Run, Workload
+from kernelindex.format.published.serving import (
+    Cohort,
+    CohortSummary,
+    ModelCohorts,
+    ModelEntry,
+    ServingDossier,
+    ServingRun,
+)
+from kernelindex.format.wording import serving
+from kernelindex.format.wording.cases import (
+    all_sizes,
+    axis_words,
+    gpu_name,
+    revision_label,
+    short_revision,
+    suite_words,
+)
+from kernelindex.format.wording.figures import interval, metric_name
+from kernelindex.format.wording.runs import flags, why_unranked, withdrawals
+from kernelindex.format.wording.serving import notice_for, origin_of
+from kernelindex.mcp.results import (
+    CohortRow,
+    Fact,
+    HistoryPoint,
+    HistoryRow,
+    HistoryStep,
+    NeedRow,
+    RunRow,
+    ServedModel,
+    ServingResult,
+    ServingRow,
+    ShownRow,
+    ShowResult,
+)
+from kernelindex.report.dossier import run_facts
+from kernelindex.report.runs import claim, correctness, dissent_first, share_sentence
+from kernelindex.report.search import difference_words, latest_words
+from kernelindex.report.serving import serving_facts
 
 _LATEST = 5
+
+_NEXT_STEPS = "Pass a `run` to `show` for its settings, or a `cohort` for all its runs."
+_MAX_FIGURES = 24
+_MAX_LEFT_OUT = 3
 
 
 class _Case(Protocol):
@@ -54,8 +91,8 @@ def run_row(run: Run, case: _Case, group: Outcome, differs: str | None = None) -
         metric=_metric(case.metric),
         rank=run.rank,
         why_unranked=why_unranked(run) or None,
-        standing=standing_of(group) if run.digest == group.best and not run.impossible else None,
-        speedup=_rounded(shown_speedup(run)),
+        standing=lead_held_by(run, group),
+        speedup=_rounded(run.speedup),
         share_of_limit=None if run.impossible else _rounded(run.share_of_limit),
         evidence=run.evidence,
         flags=flags(run),
@@ -81,7 +118,7 @@ def dossier_facts(run: Dossier) -> Iterator[Fact]:
     """Yield what speaks against a run, then its evidence, then how it was measured."""
     yield from withdrawal_facts(run)
     summary = {
-        "impossible": arithmetic(run, run.metric, run.group.limit) if run.impossible else None,
+        "impossible": why_impossible(run, run.metric, run.group.limit) if run.impossible else None,
         "caveat": run.caveat,
         "correctness": correctness(run),
         "95% interval": interval(run, run.metric) if run.interval else None,
@@ -153,3 +190,77 @@ def _metric(metric: Metric | None) -> str:
 
 def _rounded(ratio: float | None) -> float | None:
     return None if ratio is None else float(f"{ratio:.4g}")
+
+
+# Serving answers, cohorts and dossiers as the rows of a tool's result.
+
+
+def model_list(models: Sequence[ModelEntry]) -> ServingResult:
+    rows: list[CohortRow | ServingRow | ServedModel] = []
+    for model in models:
+        rows.append(ServedModel(name=model.name, title=model.title, cohorts=model.cohort_count, runs=model.run_count))
+    return ServingResult(summary="The models that have serving results.", rows=rows, more="Call again with `model`.")
+
+
+def serving_result(answer: ServingAnswer) -> ServingResult:
+    """Give each cohort a row, and after it one for each run that is ranked or on its frontier."""
+    rows: list[CohortRow | ServingRow | ServedModel] = []
+    for cohort in answer.cohorts:
+        notes = cohort_notes(cohort)
+        left_out = [one for one in cohort.left_out if one.reason != cohort.reason]
+        notes += [f"Left out: {short(one.digest)}: {one.reason}." for one in left_out[:_MAX_LEFT_OUT]]
+        rows.append(_cohort_row(cohort, notes))
+        for run in cohort.runs:
+            if run.rank or run.unbeaten:
+                rows.append(_run_row(run, cohort, f"rank {run.rank}" if run.rank else "frontier"))
+    more = f"Name a `gpu` or `workload` to narrow it. {_NEXT_STEPS}"
+    return ServingResult(summary=answer.summary, credit=answer.notice, rows=rows, more=more)
+
+
+def shown_serving(found: ServingDossier | Cohort | ModelCohorts) -> ShowResult:
+    rows: list[ShownRow]
+    if isinstance(found, ModelCohorts):
+        rows = [_cohort_row(cohort) for cohort in sorted(found.cohorts, key=cohort_order)]
+        return ShowResult(kind="model", digest=found.model.digest, title=found.model.title, rows=rows, more=_NEXT_STEPS)
+    if isinstance(found, Cohort):
+        rows = [_cohort_row(found), *_credit(found.runs), *(_run_row(run, found) for run in found.runs)]
+        return ShowResult(kind="cohort", digest=found.key, title=found.model.title, rows=rows, more=_NEXT_STEPS)
+    rows = [_run_row(found, found.cohort), _cohort_row(found.cohort), *_credit([found]), *_facts(found)]
+    return ShowResult(kind="serving run", digest=found.digest, title=found.title, rows=rows, more=_NEXT_STEPS)
+
+
+def _cohort_row(cohort: CohortSummary, notes: Sequence[str] = ()) -> CohortRow:
+    case = serving.cohort_name(cohort)
+    return CohortRow(cohort=short(cohort.key), model=cohort.model.title, case=case, notes=list(notes))
+
+
+def _run_row(run: ServingRun, cohort: CohortSummary, place: str | None = None) -> ServingRow:
+    figures = []
+    for one in serving.compared_measurements(run, cohort)[:_MAX_FIGURES]:
+        figures.append(
+            f"{serving.figure_name(one.metric, one.statistic)} {serving.serving_figure(one.value, one.unit)}"
+        )
+    return ServingRow(
+        run=short(run.digest),
+        cohort=short(cohort.key),
+        configuration=serving.run_label(run),
+        origin=origin_of(run),
+        place=place or serving.place_in_cohort(run.on_frontier, run.reasons),
+        figures=figures,
+        caveats=list(run.caveats),
+    )
+
+
+def _credit(runs: Sequence[ServingRun]) -> list[Fact]:
+    notice = notice_for(runs)
+    return [Fact(about="credit", text=notice)] if notice else []
+
+
+def _facts(run: ServingDossier) -> Iterator[Fact]:
+    yield from withdrawal_facts(run)
+    yield Fact(about="evidence", text=run.evidence)
+    for section, rows in serving_facts(run).items():
+        yield from (Fact(about=section.lower(), text=f"{label}: {text}") for label, text in rows if text)
+    for said in dissent_first(run.attestations):
+        if not said.retracted:
+            yield Fact(about="attestation", text=f"{said.author} {claim(said)} it: {said.body}")

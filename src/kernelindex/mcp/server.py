@@ -15,11 +15,10 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import Field
 
 from kernelindex import __version__
-from kernelindex.client.index import Index
-from kernelindex.manifest.hints import choose_from, shown
-from kernelindex.mcp.paging import NOTICE, Result, marked, one_page
+from kernelindex.format.findings import RefusedError, SetupError, choose_from, shown
+from kernelindex.index.client import Index
+from kernelindex.mcp.results import NOTICE, Result, marked, one_page
 from kernelindex.mcp.tools import TOOLS, Sources
-from kernelindex.model.findings import RefusedError, SetupError
 
 _INSTRUCTIONS = f"""Measured GPU kernels: which is fastest for an operation, size and GPU, on what evidence and licence.
 Start with `search`, or with `model` for a whole language model. Pass a row's `run` to `show` or `get_source`.

@@ -12,27 +12,33 @@ from typing import Annotated, Any
 from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 
-from kernelindex.client.history import Series
-from kernelindex.client.index import Index
-from kernelindex.client.kernel_source import credit_rows
-from kernelindex.client.models.answer import is_path
-from kernelindex.client.search import group_order
-from kernelindex.client.serving.choosing import served_models
-from kernelindex.manifest.digests import short
+from kernelindex.analysis.history.series import has_news
+from kernelindex.analysis.leads import best_possible
+from kernelindex.analysis.search.answer import group_order
+from kernelindex.analysis.serving.answer import served_models
+from kernelindex.commands.digesting import validate_text
+from kernelindex.format.digests import short
+from kernelindex.format.findings import has_errors
+from kernelindex.format.published.dossier import Dossier
+from kernelindex.format.published.index import Evidence, Group, OperationGroups
+from kernelindex.format.wording.text import counted, listed
+from kernelindex.index.client import Index, is_path
+from kernelindex.index.kernel_source import credit_rows
 from kernelindex.mcp import results
-from kernelindex.mcp.paging import Result, pieces
-from kernelindex.mcp.results import Fact, ModelName, NeedRow, RunRow
-from kernelindex.mcp.rows import dossier_facts, history_row, match_row, need_row, run_row
-from kernelindex.mcp.serving import model_list, serving_result, shown_serving
-from kernelindex.model.dossier import Dossier
-from kernelindex.model.findings import has_errors
-from kernelindex.model.index import Evidence, Group, OperationGroups
-from kernelindex.policy.standings import ranked_best_first
-from kernelindex.views.leads import lead_sentence
-from kernelindex.views.operations import definition_rows
-from kernelindex.views.search_rows import reading_sentence
-from kernelindex.views.text import counted, listed
-from kernelindex.workflows.validate_files import validate_text
+from kernelindex.mcp.results import Fact, ModelName, NeedRow, Result, RunRow, pieces
+from kernelindex.mcp.rows import (
+    dossier_facts,
+    history_row,
+    match_row,
+    model_list,
+    need_row,
+    run_row,
+    serving_result,
+    shown_serving,
+)
+from kernelindex.report.dossier import definition_rows
+from kernelindex.report.runs import lead_sentence
+from kernelindex.report.search import reading_sentence
 
 _Reference = Annotated[str, Field(max_length=500, description="A digest, 8 or more hex digits of one, or a name.")]
 _Gpu = Annotated[str | None, Field(max_length=100, description="Such as h100, b200 or mi300x.")]
@@ -100,8 +106,7 @@ def show(sources: Sources, reference: _Reference) -> results.ShowResult:
         return shown_serving(found)
     rows = [Fact(about="definition", text=f"{label}: {text}") for label, text in definition_rows(found)]
     for group in sorted(found.groups, key=group_order):
-        possible = [run for run in ranked_best_first(group.runs, group.metric) if not run.impossible]
-        rows.append(run_row((possible or group.runs)[0], group, group))
+        rows.append(run_row(best_possible(group) or group.runs[0], group, group))
     operation = found.operation
     more = f"Pass a `group` to `show` for its ranking. {_NEXT_STEPS}"
     return results.ShowResult(kind="operation", digest=operation.digest, title=operation.title, rows=rows, more=more)
@@ -126,14 +131,9 @@ def history(
 ) -> Result[results.HistoryRow]:
     """Follow kernels over their revisions, and find lasting changes of speed. Cases that changed or fail come first."""
     found = sources.index.history(name, gpu=gpu)
-    changed_first = sorted(found.series, key=_has_no_news)
+    changed_first = sorted(found.series, key=lambda series: not has_news(series))
     more = f"`kernelindex history NAME --format json` has every point. {_NEXT_STEPS}"
     return Result[results.HistoryRow](rows=[history_row(series) for series in changed_first], more=more)
-
-
-def _has_no_news(series: Series) -> bool:
-    """Say whether a series shows neither a change nor a new failure. One that has never worked shows none."""
-    return not (series.steps or series.unconfirmed or (series.failing and series.points))
 
 
 def model(

@@ -1,6 +1,6 @@
-"""`import`, with one command per source. Importing a module here adds its commands to the group."""
+"""`import`, with one command for each source. Importing `sources` adds those to the group."""
 
-from kernelindex.cli.importing import harnesses, profilers, serving, suites, table
+from kernelindex.cli.importing import sources
 from kernelindex.cli.importing.group import import_group
 
-__all__ = ["harnesses", "import_group", "profilers", "serving", "suites", "table"]
+__all__ = ["import_group", "sources"]

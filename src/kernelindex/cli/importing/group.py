@@ -1,23 +1,31 @@
 """The `import` group, and what its commands share. Each imports its importer only when it runs."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from kernelindex.cli import options
-from kernelindex.cli.importing.any_source import ImportGroup, asking_for_missing_flags
-from kernelindex.cli.runner import report
-from kernelindex.importers.options import ImportOptions
-from kernelindex.model.progress import Progress
+from kernelindex.cli.runner import attempt, report
+from kernelindex.cli.terminal import say
+from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, wrong_argument
+from kernelindex.format.progress import Progress
+from kernelindex.importers.options import NO_CHECKOUT, ImportOptions, may_be_asked_for, missing_flag
+from kernelindex.registry.intake.known_sources import KERNELBENCH_REPOSITORY
 
 if TYPE_CHECKING:
-    from kernelindex.hardware.table import Gpu
-    from kernelindex.importers.result import ImportedResults
-    from kernelindex.workflows.import_results import ImportReport
+    from kernelindex.analysis.hardware.gpus import Gpu
+    from kernelindex.importers.collector import ImportedResults
+    from kernelindex.report.adding import ImportReport
+
+_REQUEST = "kernelindex.import"
 
 Importer = Callable[[Progress], "ImportedResults | Sequence[Callable[[], ImportedResults]]"]
 
@@ -58,6 +66,155 @@ OWN_KERNEL_FLAGS = (
 )
 
 
+# `import PATH`: puts the source's name into the command line, and asks for the flags that are missing.
+
+
+@dataclass
+class _Request:
+    """The command line as it was typed, and what was made of it."""
+
+    words: Sequence[str]
+    picked: bool = False
+    """Whether the source was picked by the content of the input."""
+    lacking: list[Finding] = field(default_factory=list)
+
+
+class ImportGroup(click.Group):
+    """Takes a path in the place of a source's name."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        request = ctx.meta[_REQUEST] = _Request(tuple(args))
+        positions = self._positions_of_arguments(args)
+        if not positions or ctx.resilient_parsing:
+            return super().parse_args(ctx, args)
+        word = args[positions[0]]
+        others = args[: positions[0]] + args[positions[0] + 1 :]
+        # A clone may be called `kernelbench`. With nothing after it, the word can only be its path.
+        is_path = len(positions) == 1 and _exists(word) and {"-h", "--help"}.isdisjoint(args)
+        if word in self.commands and not is_path:
+            return super().parse_args(ctx, [word, *others])
+        self._refuse_mistakes(ctx, [args[position] for position in positions])
+        return super().parse_args(ctx, _with_source(Path(word), others, request))
+
+    def _positions_of_arguments(self, words: Sequence[str]) -> list[int]:
+        """Return the positions of the words that are neither options nor their values."""
+        takes_value = {"--checkout"}
+        for command in self.commands.values():
+            for option in _options(command):
+                if not option.is_flag:
+                    takes_value.update(option.opts)
+        positions = []
+        numbered = enumerate(words)
+        for position, word in numbered:
+            if word in takes_value:
+                next(numbered, None)
+            elif not word.startswith("-"):
+                positions.append(position)
+        return positions
+
+    def _refuse_mistakes(self, ctx: click.Context, arguments: Sequence[str]) -> None:
+        """Raise UsageError for a mistyped source, or for several paths."""
+        from kernelindex.format.findings import choose_from
+
+        first, *others = arguments
+        if others and all(map(os.path.isfile, arguments)):
+            ctx.fail(f"Give one file at a time, not {len(arguments)}.")
+        looks_like_path = _exists(first) or (not others and re.search(r"[./\\]", first))
+        if not looks_like_path:
+            hint = choose_from(first, sorted(self.commands))
+            ctx.fail(f"{first!r} is no source, and no file or folder. {hint} With a path alone, its content picks one.")
+
+
+def _exists(word: str) -> bool:
+    return os.path.exists(word)  # noqa: PTH110  (`Path.exists` raises for a name that is too long.)
+
+
+def _with_source(path: Path, others: list[str], request: _Request) -> list[str]:
+    """Return the command line that names the source of `path`. If there is none, report that and exit."""
+    from kernelindex.importers.picking import pick_source
+
+    output_format = "json" if _take_value("--format", list(others)) == "json" else "text"
+    picked = attempt(lambda progress: pick_source(path), output_format)
+    found = picked.format
+    request.picked = True
+    if output_format == "text":
+        say(f"{picked.path} looks like {found.description}, so its source is `{found.source}`.")
+    given = str(picked.path)
+    if given.startswith("-"):
+        given = f"./{given}"  # Or it would be read as an option.
+    if not found.option:
+        return [found.source, given, *others]
+    checkout = _take_value("--checkout", others)
+    if not checkout:
+        hint = f"Clone {KERNELBENCH_REPOSITORY}, and name it with --checkout."
+        request.lacking.append(missing_flag("--checkout", "what its problems compute", hint, Place(given)))
+    return [found.source, checkout or NO_CHECKOUT, found.option, given, *others]
+
+
+def _take_value(option: str, words: list[str]) -> str | None:
+    """Remove an option from `words`, and return its value."""
+    for position, word in enumerate(words):
+        if word.startswith(f"{option}="):
+            return words.pop(position).partition("=")[2]
+        if word == option:
+            del words[position]
+            return words.pop(position) if position < len(words) else None
+    return None
+
+
+def _options(command: click.Command) -> list[click.Option]:
+    return [parameter for parameter in command.params if isinstance(parameter, click.Option)]
+
+
+@contextmanager
+def asking_for_missing_flags(context: click.Context, output_format: str) -> Iterator[None]:
+    """End an error about missing flags with a command to copy. Refuse that command if it is not filled in."""
+    for option in _options(context.command):
+        if may_be_asked_for(option.opts[0]) and context.params.get(option.name or "") == _placeholder(option):
+            message = f"{_placeholder(option)} only marks where the value goes."
+            raise wrong_argument(option.opts[0], message, "Put the value in its place.")
+    request: _Request = context.meta.get(_REQUEST) or _Request(())
+    try:
+        yield
+    except RefusedError as refusal:
+        findings = request.lacking + [finding for finding in refusal.findings if finding.path != NO_CHECKOUT]
+        lacking = [finding for finding in findings if finding.code == "missing-flag"]
+        # A script that names its source gets the findings as they are.
+        if not lacking or (output_format == "json" and not request.picked):
+            raise
+        if any(finding.code == "unclear-table" for finding in findings):
+            raise  # Its hint has a whole command for each reading.
+        *earlier, last = findings
+        command = _command_to_copy(context, request, lacking)
+        hint = f"{last.hint} To give all that is missing, replace the words in capitals, and run: {command}"
+        raise SetupError(*earlier, replace(last, hint=hint)) from None
+
+
+def _command_to_copy(context: click.Context, request: _Request, lacking: Sequence[Finding]) -> str:
+    values = {"--checkout": ["DIR"], **placeholders(context.command)}
+    flags: list[str] = []
+    for finding in lacking:
+        named = [word for word in re.findall(r"--[a-z-]+", f"{finding.message} {finding.hint}") if word in values]
+        if named and named[0] not in flags:
+            flags.append(named[0])
+    words = ["kernelindex", "import", *request.words]
+    for flag in flags:
+        words += [flag, *values[flag]]
+    return shlex.join(words)
+
+
+def placeholders(command: click.Command) -> dict[str, list[str]]:
+    """Return what follows each flag in a command to copy: a word in capitals, or nothing for a switch."""
+    return {option.opts[0]: [] if option.is_flag else [_placeholder(option)] for option in _options(command)}
+
+
+def _placeholder(option: click.Option) -> str:
+    return option.metavar or (option.name or "").upper()
+
+
+# The `import` group, and what its commands share. Each imports its importer only when it runs.
+
+
 @click.group("import", cls=ImportGroup, options_metavar="", subcommand_metavar="[SOURCE] PATH [OPTIONS]")
 def import_group() -> None:
     """Store another tool's results.
@@ -84,7 +241,7 @@ def parse_params(
     context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
 ) -> list[tuple[str, object]]:
     """Read each --param K=V. A value that is a number becomes one."""
-    from kernelindex.intake.result_files import finite
+    from kernelindex.importers.files import finite
 
     pairs: list[tuple[str, object]] = []
     for name, value in parse_text_params(context, parameter, given):
@@ -94,9 +251,9 @@ def parse_params(
 
 
 def _own_gpus(root: Path) -> tuple["Gpu", ...]:
-    from kernelindex.catalog.registry import Registry
-    from kernelindex.hardware.table import own_rows
-    from kernelindex.store.tree import FolderTree
+    from kernelindex.analysis.hardware.gpus import own_rows
+    from kernelindex.registry.contents import Registry
+    from kernelindex.registry.tree import FolderTree
 
     return own_rows(Registry(FolderTree(root)).settings.gpus)
 
@@ -113,9 +270,9 @@ def source(name: str, metavar: str, *flags: str) -> Callable[[Callable[..., Impo
         def command(
             path: Path, strict: bool, dry_run: bool, root: Path | None, output_format: str, **given: Any
         ) -> None:
-            from kernelindex.cli.reports import show_import
-            from kernelindex.store.tree import find_root
-            from kernelindex.workflows.import_results import import_parts
+            from kernelindex.commands.importing import import_parts
+            from kernelindex.registry.tree import find_root
+            from kernelindex.report.adding import import_blocks
 
             flag_values = {flag: given.pop(flag) for flag in flags}
             workers = given.pop("workers", None)
@@ -130,14 +287,14 @@ def source(name: str, metavar: str, *flags: str) -> Callable[[Callable[..., Impo
                 stored = import_parts(parts, path, found_root, strict, dry_run, progress, workers)
                 return replace(stored, source=name)
 
-            report(work, show_import, output_format)
+            report(work, import_blocks, output_format)
 
         decorate = options.combined(
             click.argument("path", metavar=metavar, type=options.PATH),
             *(option for flag, option in _FLAGS.items() if flag in flags),
             click.option("--strict", is_flag=True, help="Fail, and write nothing, if any row is skipped."),
             options.dry_run,
-            options.root,
+            options.root_option,
             options.formats(),
         )
         return import_group.command(name)(decorate(command))

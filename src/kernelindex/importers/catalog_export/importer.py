@@ -2,27 +2,26 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from kernelindex.importers.catalog_export.aliases import aliases_by_operation, check_alias, with_aliases
-from kernelindex.importers.catalog_export.tables import ExportLine, lines_of_export, tables_in
-from kernelindex.importers.result import ImportedResults, InputRow
-from kernelindex.intake.naming import model_aliases
-from kernelindex.manifest import kinds
-from kernelindex.manifest.digests import is_digest
-from kernelindex.manifest.documents import Document, Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.manifests import Manifest, make_manifest
-from kernelindex.manifest.pointers import get_at, stated, with_value
-from kernelindex.manifest.settings import make_source
-from kernelindex.model.findings import Finding, Place, RefusedError
-from kernelindex.model.progress import Progress, no_progress
-from kernelindex.model.serialise import to_json
-from kernelindex.policy.cohorts import cohort_key
-from kernelindex.policy.comparison import comparison_key, primary_measurement
+from kernelindex.format import kinds
+from kernelindex.format.digests import is_digest
+from kernelindex.format.fields import get_at, stated, with_value
+from kernelindex.format.findings import Finding, Place, RefusedError, shown
+from kernelindex.format.manifests import Manifest, make_manifest
+from kernelindex.format.names import MAX_TITLE, model_aliases
+from kernelindex.format.parsing.documents import Document, Origin
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.serialise import to_json
+from kernelindex.format.settings import make_source
+from kernelindex.importers.catalog_export.reading import ExportLine, tables_in
+from kernelindex.importers.collector import ImportedResults, InputRow
+from kernelindex.importers.files import required
+from kernelindex.registry.rules.comparison import cohort_key, comparison_key, primary_measurement
 
 # The tables that a serving run cites, each with its kind and the field that has its digest.
 _SERVING_PARTS = {
@@ -46,9 +45,50 @@ _NAME_POINTERS = (
 )
 
 
-def import_export(path: Path, progress: Progress = no_progress) -> ImportedResults:
-    """Import an export in one piece. `parts.export_parts` splits it instead. Raises RefusedError."""
-    return read_export(lines_of_export(path, progress), (), progress)
+# Reads an export's `operation_aliases`: other names of an operation, which people search by.
+
+
+def aliases_by_operation(rows: Iterable[Document]) -> dict[str, set[str]]:
+    """Return the aliases of each operation, by its exported id."""
+    found = defaultdict(set)
+    for row in rows:
+        with suppress(RefusedError):  # `check_alias` reports the row.
+            found[str(row.value.get("operationId"))].add(_alias(row))
+    return found
+
+
+def with_aliases(label: str, aliases: Iterable[str]) -> str:
+    """Add as many aliases to an `aliases` label as fit. They are sorted, since rows come in any order."""
+    for alias in sorted(aliases):
+        longer = f"{label} {alias}".strip()
+        if alias not in _words(label) and len(longer) <= MAX_TITLE:
+            label = longer
+    return label
+
+
+def check_alias(row: Document, operation: Manifest | None) -> str:
+    """Return the digest of the operation that has the row's alias. Raises RefusedError if it was left out."""
+    alias = _alias(row)
+    place = row.origin.place()
+    if operation is None:
+        message = f"The operation with the alias {shown(alias)} was not imported."
+        raise RefusedError(place.error("unresolved-reference", message, "Import the whole export."))
+    if alias not in _words(operation.labels.get("aliases", "")):
+        message = f"The alias {shown(alias)} does not fit in the {MAX_TITLE} characters of an operation's aliases."
+        raise RefusedError(place.error("too-large", message, "Choose which to keep in its operation.yaml."))
+    return operation.digest
+
+
+def _alias(row: Document) -> str:
+    """Return the row's alias as one word, since spaces and commas separate the aliases in a label."""
+    return "_".join(_words(required(row, str, "alias")))
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+# Turns an export's rows into manifests, recomputing every digest.
 
 
 def read_export(

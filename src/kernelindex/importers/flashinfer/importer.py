@@ -1,34 +1,45 @@
-"""Makes one run for each trace that has an evaluation."""
+"""Reads a trace folder, and makes one run for each trace that has an evaluation."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelindex.importers.collector import Collector
-from kernelindex.importers.flashinfer.definitions import operation_of, workload_of
-from kernelindex.importers.flashinfer.folder import DocumentsByName, json_files, kind_of, records_in
-from kernelindex.importers.flashinfer.harnesses import (
+from kernelindex.format.fields import get_at, stated
+from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, shown
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import slug, token
+from kernelindex.format.parsing.documents import Document
+from kernelindex.format.parsing.text import Text
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.units import as_primary, measurement
+from kernelindex.importers.catalog_export.reading import export_lines
+from kernelindex.importers.collector import Collector, ImportedResults
+from kernelindex.importers.files import entries, finite, json_records, optional, read_text, required
+from kernelindex.importers.flashinfer.manifests import (
     CUPTI_SINCE,
     FLASHINFER,
     FLASHINFER_CUPTI,
     SOL,
     Harness,
+    implementation_of,
+    operation_of,
+    workload_of,
 )
-from kernelindex.importers.flashinfer.solutions import implementation_of
 from kernelindex.importers.formats import refuse_others
 from kernelindex.importers.machines import Machines
 from kernelindex.importers.options import ImportOptions
-from kernelindex.importers.result import ImportedResults
-from kernelindex.intake.measures import as_primary, measurement
-from kernelindex.intake.naming import slug, token
-from kernelindex.intake.result_files import entries, finite, optional, required
-from kernelindex.manifest.documents import Document
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.pointers import get_at, stated
-from kernelindex.model.findings import Finding, Place, SetupError
-from kernelindex.model.progress import Progress, no_progress
+from kernelindex.importers.sheets import cut_off
+from kernelindex.registry.tree import FolderTree
+
+_EXTENSIONS = (".json", ".jsonl")
+_FIELDS_OF_KIND = {
+    "trace": {"definition", "workload"},
+    "solution": {"name", "definition", "sources"},
+    "definition": {"name", "axes", "inputs", "outputs"},
+}
 
 _ERRORS = {"max_absolute_error": "maximumAbsoluteError", "max_relative_error": "maximumRelativeError"}
 _FIGURES = ("latency_ms", "reference_latency_ms", "speedup_factor")
@@ -40,6 +51,93 @@ _ASK_FOR_TIMER = (
     "Traces since 2026-02-24 may be of either of FlashInfer-Bench's timers, so they have a caveat. "
     "Pass --timer events for version 0.1.2 or earlier, and --timer cupti for commit 0cd5b6e1 or later."
 )
+
+
+# Reads a folder's JSON records. Their fields tell their kind, since each tool lays out its files differently.
+
+
+def json_files(folder: Path) -> list[Path]:
+    found = []
+    for file in FolderTree(folder).files(".", skip={"./.git", "./blob"}):
+        path = Path(file.path)
+        is_hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
+        if not is_hidden and path.suffix.lower() in _EXTENSIONS:
+            found.append(folder / path)
+    return sorted(found)
+
+
+def records_in(file: Path) -> Iterator[Document | Finding]:
+    """Yield each record of a file, or a finding that says why it cannot be read.
+
+    A JSON Lines file is read one line at a time, since logs make it large.
+    """
+    try:
+        if file.suffix.lower() == ".json":
+            yield from json_records(read_text(file))
+            return
+        for line, unfinished in export_lines(file, no_progress):
+            yield from _records_in_line(line, unfinished)
+    except RefusedError as refusal:
+        yield refusal.findings[0]
+
+
+def _records_in_line(line: Text, unfinished: bool) -> Iterator[Document | Finding]:
+    try:
+        yield from json_records(line)
+    except RefusedError as refusal:
+        finding = refusal.findings[0]
+        if unfinished and finding.code == "syntax":
+            end = line.place_at(len(line.content))
+            finding = cut_off(end, "its JSON does not end").findings[0]
+        yield finding
+
+
+def kind_of(record: Document) -> str | None:
+    """Return "trace", "solution" or "definition", or None for any other record."""
+    if not isinstance(record.value, dict):
+        return None
+    for kind, needed in _FIELDS_OF_KIND.items():
+        if record.value.keys() >= needed:
+            return kind
+    return None
+
+
+class DocumentsByName:
+    """Holds the definitions and solutions, which traces cite by name alone."""
+
+    def __init__(self) -> None:
+        self._records: dict[tuple[str, str, str], list[Document]] = defaultdict(list)
+
+    def __bool__(self) -> bool:
+        return bool(self._records)
+
+    def add(self, kind: str, record: Document) -> None:
+        name = str(record.value["name"])
+        definition = str(record.value.get("definition", ""))
+        same_name = self._records[kind, name, definition]
+        if all(other.value != record.value for other in same_name):
+            same_name.append(record)
+
+    def cited_by(self, trace: Document, kind: str) -> Document:
+        """Return the definition or solution that a trace names.
+
+        Raises RefusedError if the folder has none of that name, or several that differ.
+        """
+        name = str(trace.value.get(kind))
+        definition = str(trace.value["definition"]) if kind == "solution" else ""
+        found = self._records.get((kind, name, definition), [])
+        if not found:
+            message = f"The folder has no {kind} {shown(name)}."
+            hint = "Give the folder that holds the definitions and the solutions as well as the traces."
+            raise RefusedError(trace.origin.place().error("unresolved-reference", message, hint))
+        if len(found) > 1:
+            message = f"{found[0].origin.path} and {found[1].origin.path} are different {kind}s called {shown(name)}."
+            hint = "Import each with its own traces."
+            raise RefusedError(trace.origin.place().error("ambiguous-reference", message, hint))
+        return found[0]
+
+
+# Makes one run for each trace that has an evaluation.
 
 
 def import_flashinfer(

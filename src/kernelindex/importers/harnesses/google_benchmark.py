@@ -10,25 +10,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelindex.importers.collector import Collector, refuse_too_many_rows
+from kernelindex.format.fields import get_at
+from kernelindex.format.fields import stated as without_none
+from kernelindex.format.findings import Place, RefusedError, shown
+from kernelindex.format.parsing.documents import Document
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.index import Source
+from kernelindex.format.units import NANOSECONDS_IN, is_time, nanoseconds
+from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
+from kernelindex.importers.files import AS_WRITTEN, finite, items, only_json, optional, required
 from kernelindex.importers.formats import refuse_others, wrong_format
-from kernelindex.importers.harnesses import figures
+from kernelindex.importers.harnesses import cases as figures
 from kernelindex.importers.harnesses.cases import Case, CaseOptions, Measured, collect_cases
-from kernelindex.importers.harnesses.google_families import names_of
-from kernelindex.importers.harnesses.google_names import TEMPLATE, Name
-from kernelindex.importers.harnesses.google_records import Records, by_benchmark, is_complexity
+from kernelindex.importers.harnesses.google_records import (
+    TEMPLATE,
+    Name,
+    Records,
+    by_benchmark,
+    is_complexity,
+    names_of,
+)
 from kernelindex.importers.options import ImportOptions, require
-from kernelindex.importers.result import ImportedResults
-from kernelindex.intake.measures import is_time, nanoseconds
-from kernelindex.intake.result_files import AS_WRITTEN, finite, items, only_json, optional, required
-from kernelindex.manifest.documents import Document
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.pointers import get_at
-from kernelindex.manifest.pointers import stated as without_none
-from kernelindex.model.findings import Place, RefusedError
-from kernelindex.model.index import Source
-from kernelindex.model.progress import Progress, no_progress
-from kernelindex.policy.units import NANOSECONDS_IN
 
 _SLUG = "google-benchmark"
 _HARNESS = {"name": "Google Benchmark", "repository": "https://github.com/google/benchmark"}

@@ -2,29 +2,43 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelindex.importers.collector import Collector, refuse_too_many_rows
+from kernelindex.format.fields import get_at
+from kernelindex.format.findings import Place, RefusedError, shown
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.parsing.documents import Document, Origin
+from kernelindex.format.parsing.text import Text
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.index import Source
+from kernelindex.format.units import nanoseconds
+from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
+from kernelindex.importers.files import AS_WRITTEN, finite, json_documents, read_text
 from kernelindex.importers.formats import refuse_others, wrong_format
-from kernelindex.importers.harnesses import figures
-from kernelindex.importers.harnesses.cases import Parameters, flattened, protocol_manifest
-from kernelindex.importers.harnesses.gpumode_reports import Report, reports_in
+from kernelindex.importers.harnesses.cases import (
+    Parameters,
+    flattened,
+    mean_interval,
+    metrics_of,
+    needed_flags,
+    observed_at,
+    protocol_manifest,
+    time_of,
+    usable_date,
+)
 from kernelindex.importers.machines import Machines
 from kernelindex.importers.opaque import BenchmarkResult, OwnKernels, manifests_of
 from kernelindex.importers.options import ImportOptions, require
-from kernelindex.importers.result import ImportedResults
-from kernelindex.intake.measures import nanoseconds
-from kernelindex.intake.result_files import AS_WRITTEN, finite, read_text
-from kernelindex.manifest.documents import Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.model.findings import Place, RefusedError
-from kernelindex.model.index import Source
-from kernelindex.model.progress import Progress, no_progress
+from kernelindex.importers.profilers.logs import refuse_too_many_lines
+
+_STARTS = ("benchmark-count", "test-count")
+_KEY = r"benchmark-count|test-count|check(?=: *(?:pass|fail)\b)|(?:benchmark|test)\.[0-9]{1,6}\.\w+"
+# A CI log puts the time before each line.
+_LINE = re.compile(rf"(?:[0-9-]{{10}}T[0-9:.]+Z)?\s*({_KEY}) ?:(.*)")
 
 _SLUG = "gpumode"
 _HARNESS = {"name": "GPU MODE", "repository": "https://github.com/gpu-mode/reference-kernels"}
@@ -40,6 +54,72 @@ _COMPARABILITY = {
 }
 _CASE_KEY = re.compile(r"benchmark\.([0-9]{1,6})\.(\w+)")
 _FAILED_ELSEWHERE = "In the same file, a test or another size failed its check."
+
+
+# Reads the `key: value` pairs that GPU MODE's `eval.py` writes, from a log or from JSON.
+
+
+@dataclass
+class Report:
+    """What one start of `eval.py` wrote."""
+
+    values: dict[str, str] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    gpu: str | None = None
+    date: str | None = None
+
+
+def reports_in(text: Text) -> list[Report]:
+    """Return the reports of tests and of benchmarks, in the order of the file. Raises RefusedError."""
+    if not any(f'"{key}"' in text.content for key in _STARTS):
+        return _reports_in_log(text)
+    return [report for document in json_documents(text) for report in _reports_in_json(document, None, None)]
+
+
+def _single_spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _reports_in_log(text: Text) -> list[Report]:
+    refuse_too_many_lines(text)
+    reports: list[Report] = []
+    for number, line in enumerate(text.content.split("\n")):
+        found = _LINE.match(line)
+        if not found:
+            continue  # A warning, or the kernel's own output.
+        key, value = found[1], _single_spaced(found[2])
+        if key in _STARTS or not reports or "check" in reports[-1].values:
+            reports.append(Report())
+        report = reports[-1]
+        place = text.place(number, 0)
+        if report.values.setdefault(key, value) != value:
+            message = f"`{key}` has another value in line {report.origins[key].place().line}."
+            hint = "Two programs may have written to one log. Give each run a file of its own."
+            raise RefusedError(place.error("duplicate-key", message, hint))
+        report.origins.setdefault(key, Origin(place))
+    return reports
+
+
+def _reports_in_json(document: Document, gpu: str | None, date: str | None) -> Iterator[Report]:
+    """Yield the reports at any depth. The runner's `result.json` has the GPU and the time around them."""
+    value = document.value
+    if isinstance(value, list):
+        for position in range(len(value)):
+            yield from _reports_in_json(document.child(position), gpu, date)
+    if not isinstance(value, dict):
+        return
+    if isinstance(named := get_at(value, ("system", "gpu")), str):
+        gpu = named
+    date = usable_date(value.get("start") or value.get("start_time")) or date
+    if any(key in value for key in _STARTS):
+        values = {key: _single_spaced(str(inner)) for key, inner in value.items()}
+        yield Report(values, {key: document.origin.child(key) for key in value}, gpu, date)
+        return
+    for key in value:
+        yield from _reports_in_json(document.child(key), gpu, date)
+
+
+# Imports the output of GPU MODE's `eval.py`. Each of a problem's sizes becomes a run of one kernel.
 
 
 def import_gpumode(
@@ -60,7 +140,7 @@ def import_gpumode(
         raise wrong_format(place, _SLUG, looks, "Run eval.py in the mode `benchmark` or `leaderboard`.")
     refuse_too_many_rows(sum(len(_cases(report)) for report in reports), str(path))
     for report in reports:
-        require({**figures.needed_flags(stated, report.gpu, report.date), "--benchmark": benchmark}, place)
+        require({**needed_flags(stated, report.gpu, report.date), "--benchmark": benchmark}, place)
 
     # Everybody solves the same problems, so by default they all compete.
     collector = Collector(replace(stated, suite=stated.suite or _SLUG), {_SLUG: _SOURCE})
@@ -109,10 +189,10 @@ class _SizeConverter:
         measurement = {"timer": "unspecified", "primaryStatistic": timing["primaryStatistic"]}
         protocol = {"harness": _HARNESS, "measurement": measurement, "comparability": _COMPARABILITY}
         spec = {
-            "observedAt": figures.observed_at(report.date, origin, self._collector),
+            "observedAt": observed_at(report.date, origin, self._collector),
             "status": "passed",
             "timing": timing,
-            "sourceNative": {"source": _SLUG, "metrics": figures.metrics_of(fields.items())},
+            "sourceNative": {"source": _SLUG, "metrics": metrics_of(fields.items())},
         }
         result = BenchmarkResult(
             suite=self._suite,
@@ -148,18 +228,18 @@ def _sizes(spec: str, origin: Origin) -> Parameters:
 
 
 def _timing(fields: Mapping[str, str], origin: Origin) -> dict[str, Any]:
-    figure = figures.time_of(fields.get("mean"), "ns", "mean", origin)
+    figure = time_of(fields.get("mean"), "ns", "mean", origin)
     # The one script that writes `combined_bw` gives a median under the name `mean`.
     statistic = "median" if "combined_bw" in fields else "mean"
     latency: dict[str, Any] = {statistic: nanoseconds(figure, "ns")}
     for name, key in (("minimum", "best"), ("maximum", "worst")):
         if key in fields:
-            latency[name] = nanoseconds(figures.time_of(fields[key], "ns", key, origin), "ns")
+            latency[name] = nanoseconds(time_of(fields[key], "ns", key, origin), "ns")
     timing: dict[str, Any] = {"primaryStatistic": statistic, "latencyNs": latency}
     runs = int(finite(fields.get("runs")) or 0)
     if runs > 0:
         timing["samples"] = runs
     error = finite(fields.get("err"))
     if statistic == "mean" and runs > 1 and error is not None:
-        latency["confidence95"] = figures.mean_interval(figure, error, runs)
+        latency["confidence95"] = mean_interval(figure, error, runs)
     return timing

@@ -2,30 +2,40 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from kernelindex.importers.collector import Collector, refuse_too_many_rows
+from kernelindex.format.artifacts import stored_citation
+from kernelindex.format.fields import get_at
+from kernelindex.format.findings import Place, RefusedError
+from kernelindex.format.limits import MAX_ARTIFACT_BYTES
+from kernelindex.format.names import token
+from kernelindex.format.parsing.documents import Document
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.index import Source
+from kernelindex.format.units import nanoseconds
+from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
+from kernelindex.importers.files import finite, items, only_json, optional, required
 from kernelindex.importers.formats import refuse_others, wrong_format
-from kernelindex.importers.harnesses import figures
-from kernelindex.importers.harnesses.cases import Case, CaseOptions, Measured, collect_cases
-from kernelindex.importers.harnesses.pytest_parameters import MAX_PARAMETERS, stable_parameters
+from kernelindex.importers.harnesses import cases as figures
+from kernelindex.importers.harnesses.cases import Case, CaseOptions, Measured, Parameters, collect_cases
 from kernelindex.importers.options import ImportOptions, require
-from kernelindex.importers.result import ImportedResults
-from kernelindex.intake.measures import nanoseconds
-from kernelindex.intake.naming import token
-from kernelindex.intake.result_files import finite, items, only_json, optional, required
-from kernelindex.intake.summary import median_interval
-from kernelindex.manifest.artifacts import stored_citation
-from kernelindex.manifest.documents import Document
-from kernelindex.manifest.limits import MAX_ARTIFACT_BYTES
-from kernelindex.manifest.pointers import get_at
-from kernelindex.model.findings import Place, RefusedError
-from kernelindex.model.index import Source
-from kernelindex.model.progress import Progress, no_progress
+from kernelindex.registry.rules.samples import median_interval
+
+_MARK = "UNSERIALIZABLE["
+_STABLE_NAMES = (
+    re.compile(r"<(?:function|built-in function|built-in method) ([\w.]+)(?: of [\w .]+)?(?: at 0x\w+)?>"),
+    re.compile(r"<(?:class|module|ufunc) '([\w.]+)'.*>"),
+    re.compile(r"<([\w.]+): [\w'-]+>"),  # A member of an enum.
+    re.compile(r"dtype\('(\w+)'\)"),
+    # Such as `torch.float16` or `Config(m=8)`. A set's order, a path and a shortened tensor do not match.
+    re.compile(r"(?!.*(?:0x|\.\.\.))([\w.]+(?:\([\w.,:=' ()\[\]-]*\))?)"),
+)
+_MAX_REPR = 400
+MAX_PARAMETERS = 100
 
 _SLUG = "pytest-benchmark"
 _HARNESS = {"name": "pytest-benchmark", "repository": "https://github.com/ionelmc/pytest-benchmark"}
@@ -39,6 +49,42 @@ _LATENCY = {"median": "median", "mean": "mean", "minimum": "min", "maximum": "ma
 _KEPT_STATS = ("median", "mean", "min", "max", "stddev", "q1", "q3", "rounds", "iterations")
 _WALL_CLOCKS = ("perf_counter", "monotonic", "time", "default_timer")
 _FAILED_TESTS = "pytest-benchmark also lists a test that failed after it was timed. Leave any out with --exclude."
+
+
+# Gives a test's parameters values that are the same in every run.
+#
+# pytest-benchmark writes a value that is not JSON as `UNSERIALIZABLE[its repr]`, which may hold an address or a path.
+
+
+def stable_parameters(params: Mapping[str, Any], test_id: str) -> Parameters:
+    """Return the parameters by name. One whose repr says too little takes its part of pytest's id of the test."""
+    stable = {name: _stable_value(value) for name, value in params.items()}
+    unnamed = [name for name, value in stable.items() if _MARK in repr(value)]
+    # The id joins one word for each parameter with `-`. Take out the words that the other parameters explain.
+    rest = f"-{test_id}-"
+    for name, value in stable.items():
+        if name not in unnamed:
+            words = f"{re.escape(str(value).rpartition('.')[2])}|{re.escape(str(value))}|{re.escape(name)}[0-9]+"
+            rest = re.sub(f"-({words})-", "-", rest, count=1)
+    for name in unnamed:
+        numbered = re.search(f"-({re.escape(name)}[0-9]+)-", rest)
+        stable[name] = numbered[1] if numbered else rest.strip("-") or test_id
+    return sorted(stable.items())
+
+
+def _stable_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_stable_value(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _stable_value(item) for key, item in value.items()}
+    if isinstance(value, str) and value.startswith(_MARK) and len(value) <= _MAX_REPR:
+        for pattern in _STABLE_NAMES:
+            if found := pattern.fullmatch(value.removeprefix(_MARK).removesuffix("]")):
+                return found[1]
+    return value
+
+
+# Imports pytest-benchmark's JSON. Each test becomes a run, ranked by its median.
 
 
 def import_pytest_benchmark(

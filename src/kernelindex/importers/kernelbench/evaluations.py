@@ -1,35 +1,103 @@
 """Imports `eval_results.json`. Each generated kernel becomes a run, grouped with its problem's baselines."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from kernelindex.format import kinds
+from kernelindex.format.fields import get_at, stated
+from kernelindex.format.findings import Place, RefusedError, shown, wrong_argument
+from kernelindex.format.limits import STORED
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import named_manifest, title_under
+from kernelindex.format.parsing.documents import Document, Origin, parse
+from kernelindex.format.parsing.text import Text
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.importers.collector import ImportedResults
+from kernelindex.importers.files import finite, only_json, optional, read_text, required
 from kernelindex.importers.formats import refuse_others, wrong_format
-from kernelindex.importers.kernelbench.generation import Generation, generation_of
-from kernelindex.importers.kernelbench.own_results import OwnResults, ProblemSelection, source_of
-from kernelindex.importers.kernelbench.problems import ProblemManifests
-from kernelindex.importers.kernelbench.selection import chosen_problems
-from kernelindex.importers.kernelbench.timings import Timing, read_timing
+from kernelindex.importers.kernelbench.baselines import OwnResults, ProblemSelection, source_of
+from kernelindex.importers.kernelbench.checkout import Timing, chosen_problems, read_timing
+from kernelindex.importers.kernelbench.mapping import ProblemManifests
 from kernelindex.importers.machines import needs_gpu_flag
 from kernelindex.importers.options import ImportOptions, require
-from kernelindex.importers.result import ImportedResults
-from kernelindex.intake.attachments import read_attachment
-from kernelindex.intake.naming import named_manifest, title_under
-from kernelindex.intake.result_files import finite, only_json, optional, required
-from kernelindex.manifest import kinds
-from kernelindex.manifest.documents import Document, Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.pointers import get_at, stated
-from kernelindex.model.findings import Place, RefusedError, wrong_argument
-from kernelindex.model.progress import Progress, no_progress
+from kernelindex.registry.intake.submission import read_attachment
+
+_CONFIG = "generation_config.yaml"
+_SETTING = re.compile(r"""^["']?(level|model_name|run_name|precision|backend)["']?:.*""", re.MULTILINE)
 
 _SLUG = "kernelbench-eval"
 _PRECISIONS = (None, "fp32", "fp16", "bf16")
 _CRASHES = ("cuda_error", "runtime_error", "other_error")
 _LOGGED = ("compilation_error", *_CRASHES, "runtime_error_traceback", "correctness_issue", "error_during_performance")
+
+
+# Finds how the kernels of an eval_results.json were generated, from generation_config.yaml or from flags.
+
+
+@dataclass(frozen=True)
+class Generation:
+    level: str | None
+    model: str | None
+    precision: str | None
+    run_name: str | None
+    caveat: str | None = None
+    """Set if the precision is in doubt."""
+
+
+def generation_of(results: Path, level: int | None, model: str | None, precision: str | None) -> Generation:
+    """Combine the flags with the config file beside `results`.
+
+    Raises RefusedError if the file cannot be read, or a flag contradicts its level or model.
+    `precision` overrules the file, since the evaluation has a setting of its own and never reads the file.
+    """
+    config = _read_config(results.with_name(_CONFIG))
+
+    def agreed(key: str, flag: str, given: object) -> str | None:
+        if given is None:
+            return config.get(key)
+        if key in config and config[key] != str(given):
+            message = f"{flag} is {given}, but {_CONFIG} beside the results says {config[key]}."
+            raise wrong_argument(flag, message, f"Leave {flag} out, or correct that file.")
+        return str(given)
+
+    caveat = None
+    if precision is None:
+        precision = config.get("precision")
+        # The evaluation, like the generation, forces bf16 for ThunderKittens.
+        if precision not in (None, "fp32") and config.get("backend") != "thunderkittens":
+            caveat = (
+                f"The kernel was generated for {precision}, and is ranked as that. "
+                "It may have been evaluated in fp32, which is the evaluation's default."
+            )
+    return Generation(
+        level=agreed("level", "--level", level),
+        model=agreed("model_name", "--model", model),
+        precision=precision,
+        run_name=config.get("run_name"),
+        caveat=caveat,
+    )
+
+
+def _read_config(file: Path) -> dict[str, str]:
+    """Parse only the lines that are needed, since the others may hold Python's own YAML tags."""
+    if not file.is_file():
+        return {}
+    text = read_text(file)
+    config = {}
+    for match in _SETTING.finditer(text.content):
+        key = match[1]
+        line = Text(text.path, match[0], text.place_at(match.start()).line)
+        setting = parse(line, STORED).documents[0].value
+        if isinstance(setting, dict) and setting[key] not in (None, "None", ""):
+            config[key] = str(setting[key])
+    return config
+
+
+# Imports `eval_results.json`. Each generated kernel becomes a run, grouped with its problem's baselines.
 
 
 def import_evaluations(

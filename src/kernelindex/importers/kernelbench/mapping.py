@@ -1,26 +1,23 @@
-"""Turns KernelBench's problems and timings into manifests.
-
-Every `spec` here must match that of other registries bit for bit, so that the digests agree.
-"""
+"""Turns KernelBench's problems and timings into manifests."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
-from kernelindex.hardware.names import hardware
-from kernelindex.importers.kernelbench.families import family_of
-from kernelindex.importers.kernelbench.inputs import Input
-from kernelindex.importers.kernelbench.modules import OUTPUT_AXIS, ProblemSignature
-from kernelindex.importers.kernelbench.timings import HOSTS, MODES, Mode, Timing
-from kernelindex.intake.known_sources import KERNELBENCH_REPOSITORY
-from kernelindex.intake.naming import named_manifest
-from kernelindex.manifest import kinds
-from kernelindex.manifest.artifacts import source_citation
-from kernelindex.manifest.digests import digest_of_bytes
-from kernelindex.manifest.documents import Origin
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.pointers import stated
-from kernelindex.model.index import Source
+from kernelindex.analysis.hardware.names import hardware
+from kernelindex.format import kinds
+from kernelindex.format.artifacts import source_citation
+from kernelindex.format.digests import digest_of_bytes
+from kernelindex.format.fields import get_at, stated
+from kernelindex.format.findings import RefusedError, shown
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import named_manifest
+from kernelindex.format.parsing.documents import Origin
+from kernelindex.format.published.index import Source
+from kernelindex.importers.kernelbench.checkout import HOSTS, MODES, PROBLEMS, Checkout, Mode, Timing
+from kernelindex.importers.kernelbench.modules import OUTPUT_AXIS, Input, ProblemSignature, read_module
+from kernelindex.registry.intake.known_sources import KERNELBENCH_REPOSITORY
 
 SOURCE_SLUG = "kernelbench"
 SOURCE = Source(
@@ -38,6 +35,68 @@ _PROTOCOL_NOTES = (
     "the 95% interval is the mean's, from the reported standard deviation. The upstream JSON records no torch or "
     "CUDA version. Comparable only within one problem and one timing host."
 )
+
+MODULE_ADDRESS = f"{KERNELBENCH_REPOSITORY}/blob/"
+_ADDRESS = re.compile(rf"{re.escape(MODULE_ADDRESS)}([0-9a-f]+)/{PROBLEMS}/([^/]+)/([^/]+)")
+_REFERENCE_DIGEST = ("reference", "artifact", "digest")
+_REFERENCE_URI = ("reference", "artifact", "uri")
+
+
+# Finds a problem's family from its file name.
+
+
+@dataclass(frozen=True)
+class _Family:
+    name: str
+    contains: tuple[str, ...] = ()
+    equals: tuple[str, ...] = ()
+    starts_with: tuple[str, ...] = ()
+
+    def matches(self, word: str) -> bool:
+        if word in self.equals or word.startswith(self.starts_with):
+            return True
+        return any(part in word for part in self.contains)
+
+
+# The family is part of the operation's digest, so neither the rows nor their order may change.
+_FAMILIES = (
+    _Family("attention", ("attention",)),
+    _Family("layernorm", ("layernorm",)),
+    _Family("rmsnorm", ("rmsnorm",)),
+    _Family("groupnorm", ("groupnorm",)),
+    _Family("batchnorm", ("batchnorm",)),
+    _Family("instancenorm", ("instancenorm",)),
+    _Family("normalization", ("norm",)),
+    _Family("gemm", ("gemm", "linear", "matmul", "matrix"), equals=("bmm", "mm")),
+    _Family("conv", ("conv",)),
+    _Family("softmax", ("softmax",)),
+    _Family("pooling", ("pool",)),
+    _Family("cross-entropy", ("crossentropy",)),
+    _Family("kl-divergence", starts_with=("kl",)),
+    _Family("cosine-similarity-loss", ("cosine",)),
+    _Family("loss", ("hinge", "huber", "loss", "mse", "smoothl1", "triplet")),
+    _Family("scan", ("cumprod", "cumsum", "exclusive", "scan")),
+    _Family("reduction", equals=("argmax", "argmin", "max", "mean", "min", "product", "reduce", "reduction", "sum")),
+    _Family(
+        "activation", ("elu", "geglu", "mish", "sigmoid", "silu", "softplus", "softsign", "swiglu", "swish", "tanh")
+    ),
+)
+
+
+def family_of(level: str, title: str) -> str:
+    """Return the first family that matches a word of the title, trying the words from left to right."""
+    if level == "level3":
+        return "model"
+    for word in title.lower().split():
+        for family in _FAMILIES:
+            if family.matches(word):
+                return family.name
+    return "other"
+
+
+# Turns KernelBench's problems and timings into manifests.
+#
+# Every `spec` here must match that of other registries bit for bit, so that the digests agree.
 
 
 @dataclass(frozen=True)
@@ -117,7 +176,7 @@ def _declared_input(tensor: Input) -> dict[str, Any]:
     return {"name": tensor.name, "tensor": {"shape": shape, "dtype": tensor.dtype}}
 
 
-def operation(problem: Problem) -> Manifest:
+def operation_manifest(problem: Problem) -> Manifest:
     axes = (*problem.signature.axes, OUTPUT_AXIS)
     spec = {
         "family": family_of(problem.level, problem.words),
@@ -141,7 +200,7 @@ def operation(problem: Problem) -> Manifest:
     )
 
 
-def workload(problem: Problem, operation: Manifest) -> Manifest:
+def workload_manifest(problem: Problem, operation: Manifest) -> Manifest:
     signature = problem.signature
     scalars = {}
     for name, value in signature.scalars.items():
@@ -209,3 +268,83 @@ def run(problem: Problem, seen: Observation, cited: dict[str, Manifest]) -> Mani
         seen.origin,
         labels={"caveat": seen.caveat} if seen.caveat else None,
     )
+
+
+# Makes the operation and the workload of each problem in a checkout.
+
+
+@dataclass(frozen=True)
+class ProblemManifests:
+    problem: Problem
+    operation: Manifest
+    workload: Manifest
+
+
+class Problems:
+    def __init__(self, checkout: Checkout, stored: Iterable[Manifest] = (), precision: str | None = None) -> None:
+        """Index the `stored` operations, to reuse one for a problem whose module has the same bytes."""
+        self._checkout = checkout
+        self._precision = precision
+        self._by_path: dict[str, ProblemManifests] = {}
+        self._stored_by_module: dict[str, list[Manifest]] = {}
+        for operation in sorted(stored, key=lambda operation: operation.digest):
+            module_digest = get_at(operation.spec, _REFERENCE_DIGEST)
+            self._stored_by_module.setdefault(module_digest, []).append(operation)
+
+    def numbered(self, level: str, number: int, origin: Origin) -> str:
+        """Return the file name of the problem with this number. Raises RefusedError unless there is just one."""
+        files = [file for file in self._checkout.modules(level) if file.startswith(f"{number}_")]
+        if len(files) != 1:
+            found = "several problems" if files else "no problem"
+            message = f"The commit has {found} numbered {number} in {level}."
+            raise RefusedError(origin.place().error("no-module", message, "Check --level and --commit."))
+        return files[0]
+
+    def posed(self, level: str, file: str, origin: Origin) -> ProblemManifests:
+        """Return a problem with its manifests. Raises RefusedError if its module is missing or unreadable."""
+        checkout = self._checkout
+        path = f"{PROBLEMS}/{level}/{file}"
+        if path not in self._by_path:
+            if not checkout.has(path) or not path.endswith(".py"):
+                hint = "Pass the commit that was timed as --commit."
+                raise RefusedError(origin.place().error("no-module", f"The commit has no module {shown(path)}.", hint))
+            source = checkout.read(path)
+            place = checkout.place(path)
+            signature = read_module(source, place.path)
+            problem = Problem(level, file, checkout.commit.id, source, signature, Origin(place))
+            problem, operation = self._reuse_stored(self._at_precision(problem))
+            workload = workload_manifest(problem, operation)
+            self._by_path[path] = ProblemManifests(problem, operation, workload)
+        return self._by_path[path]
+
+    def _at_precision(self, problem: Problem) -> Problem:
+        """Return the problem with its fp32 inputs cast to the chosen precision."""
+        if self._precision in (None, "fp32"):
+            return problem
+        inputs = []
+        for tensor in problem.signature.inputs:
+            dtype = self._precision if tensor.dtype == "fp32" else tensor.dtype
+            inputs.append(replace(tensor, dtype=dtype))
+        signature = replace(problem.signature, inputs=tuple(inputs))
+        return replace(problem, signature=signature, precision=self._precision)
+
+    def _reuse_stored(self, problem: Problem) -> tuple[Problem, Manifest]:
+        """Return the problem and its operation, at the commit of a stored operation if one matches.
+
+        The commit is part of an operation's digest, so the same module at another commit would
+        start new groups.
+        """
+        operation = operation_manifest(problem)
+        candidates = self._stored_by_module.get(get_at(operation.spec, _REFERENCE_DIGEST), [])
+        if any(stored.digest == operation.digest for stored in candidates):
+            return problem, operation
+        for stored in candidates:
+            address = _ADDRESS.fullmatch(get_at(stored.spec, _REFERENCE_URI))
+            if not address:
+                continue
+            commit, level, file = address.groups()
+            stored_problem = replace(problem, commit=commit, level=level, file=file)
+            rebuilt = operation_manifest(stored_problem)
+            if rebuilt.digest == stored.digest:
+                return stored_problem, rebuilt
+        return problem, operation

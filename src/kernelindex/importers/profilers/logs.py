@@ -9,12 +9,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from kernelindex.importers.numerals import Numerals
-from kernelindex.intake.result_files import AS_WRITTEN, without_colours
-from kernelindex.intake.sheets import Line, cut_off, read_sheet
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.text import Text
-from kernelindex.model.findings import Place, RefusedError
+from kernelindex.format.findings import Place, RefusedError, shown
+from kernelindex.format.parsing.text import Text
+from kernelindex.importers.files import AS_WRITTEN, without_colours
+from kernelindex.importers.sheets import Line, Numerals, cut_off, read_sheet
 
 MAX_LINES = 1_000_000
 MAX_LINE_LENGTH = 1_000_000

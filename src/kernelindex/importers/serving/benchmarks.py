@@ -1,5 +1,6 @@
 """Imports the results of `vllm bench serve` and of `sglang.bench_serving`. Each becomes a serving run."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,31 +8,73 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from kernelindex.hardware.names import full_name, hardware
-from kernelindex.importers.collector import Collector, refuse_too_many_rows
+from kernelindex.analysis.hardware.names import full_name, hardware
+from kernelindex.format import kinds
+from kernelindex.format.fields import stated, with_value
+from kernelindex.format.findings import Place, RefusedError, shown, wrong_argument
+from kernelindex.format.kinds import UNKNOWN_VENDOR, UNSPECIFIED
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import named_manifest, plain_dtype, token
+from kernelindex.format.parsing.documents import Document, Origin
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.index import Source
+from kernelindex.format.wording.text import dotted
+from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
+from kernelindex.importers.files import bad_field, count, finite, json_records, number, read_text
 from kernelindex.importers.formats import recognise, refuse_others, wrong_format
 from kernelindex.importers.machines import check_gpu_flag
 from kernelindex.importers.options import ImportOptions
-from kernelindex.importers.result import ImportedResults
-from kernelindex.importers.serving import figures, workloads
-from kernelindex.importers.serving.fields import bad_field, count
-from kernelindex.importers.serving.options import ServerOptions, ask_for
-from kernelindex.importers.serving.setups import Setup, sglang_setup, vllm_setup
-from kernelindex.intake.naming import named_manifest, token
-from kernelindex.intake.result_files import json_records, read_text
-from kernelindex.manifest import kinds
-from kernelindex.manifest.documents import Document, Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.manifests import Manifest
-from kernelindex.manifest.pointers import stated, with_value
-from kernelindex.model.dtypes import plain_dtype
-from kernelindex.model.findings import Place, RefusedError, wrong_argument
-from kernelindex.model.index import Source
-from kernelindex.model.progress import Progress, no_progress
-from kernelindex.policy.cohorts import UNKNOWN_VENDOR, UNSPECIFIED
-from kernelindex.views.text import dotted
+from kernelindex.importers.serving.setups import (
+    ServerOptions,
+    Setup,
+    ask_for,
+    check_lengths,
+    mean_length,
+    sglang_setup,
+    short_output_caveat,
+    vllm_setup,
+    workload_of,
+)
+
+_LATENCY = re.compile(r"(mean|median|p[0-9]{1,3}(?:\.[0-9]{1,6})?)_(ttft|tpot|itl|e2el|e2e_latency)_ms")
+# These are kept and not compared. Some versions lack them, and goodput depends on bounds that no file states.
+_OTHER_FIGURES = (
+    *("duration", "completed", "total_input_tokens", "total_output_tokens", "total_token_throughput"),
+    *("total_throughput", "request_goodput", "spec_decode_acceptance_length", "accept_length"),
+)
 
 MAX_FILES = 1000
+
+
+# Reads the figures of a vLLM or SGLang result.
+
+
+def stated_measurements(row: Document) -> list[dict[str, Any]]:
+    """Return the throughputs, the latencies and the lengths that came back. Raises RefusedError."""
+    found = [
+        measurement("output_token_throughput_tps", "tokens_s", number(row, "output_throughput")),
+        measurement("request_throughput_rps", "requests_s", number(row, "request_throughput")),
+    ]
+    for key in sorted(row.value):
+        latency = _LATENCY.fullmatch(key)
+        # A file with p50 also has the median. Leaving it out keeps that file in the cohort of one without.
+        if latency and latency[1] != "p50":
+            metric = f"{latency[2].replace('e2el', 'e2e_latency')}_ms"
+            found.append(measurement(metric, "ms", number(row, key), latency[1].replace(".", "_")))
+    found.append(measurement("prompt_length", "tokens", mean_length(row, "total_input_tokens")))
+    found.append(measurement("output_length", "tokens", mean_length(row, "total_output_tokens")))
+    return found
+
+
+def measurement(metric: str, unit: str, value: float, statistic: str = "mean") -> dict[str, Any]:
+    return {"metric": metric, "statistic": statistic, "unit": unit, "value": value}
+
+
+def other_figures(row: Document) -> dict[str, float]:
+    return stated({key: finite(row.value.get(key)) for key in _OTHER_FIGURES})
+
+
+# Imports the results of `vllm bench serve` and of `sglang.bench_serving`. Each becomes a serving run.
 
 
 @dataclass(frozen=True)
@@ -144,15 +187,15 @@ class _Importer:
     def manifests(self, name: str, row: Document, setup: Setup) -> list[Manifest]:
         """Return the manifests that a result's run cites, and then the run. Raises RefusedError."""
         origin = row.origin
-        measurements = figures.measurements(row)
-        caveats = [workloads.short_output_caveat(row, setup)]
+        measurements = stated_measurements(row)
+        caveats = [short_output_caveat(row, setup)]
         requests = completed = count(row, "completed")
         if self.tool.counts_requests:
-            workloads.check_lengths(row, setup)
+            check_lengths(row, setup)
             requests = count(row, "num_prompts")
             if completed > requests:
                 raise bad_field(row, "completed", f"at most the {requests:,} requests that were sent")
-            measurements.append(figures.measurement("error_rate", "ratio", (requests - completed) / requests))
+            measurements.append(measurement("error_rate", "ratio", (requests - completed) / requests))
         else:
             self.collector.note("SGLang does not count failed requests, so a workload has as many as were completed.")
         if completed < requests:
@@ -160,7 +203,7 @@ class _Importer:
 
         model = self._model(setup, origin)
         stack, configuration = self._stack_and_configuration(setup, origin)
-        title, workload_spec = workloads.workload_of(row, setup, requests)
+        title, workload_spec = workload_of(row, setup, requests)
         workload = self.collector.shared(kinds.SERVING_WORKLOAD, title, title, workload_spec, origin)
         observed_at = self.collector.instant(setup.date, origin) if setup.date else self.collector.observed_at
         spec = {
@@ -180,7 +223,7 @@ class _Importer:
                 "division": UNSPECIFIED,
                 "category": UNSPECIFIED,
                 "externalId": observed_at,
-                "metrics": figures.other_figures(row),
+                "metrics": other_figures(row),
             },
             "caveats": list(filter(None, caveats)) or None,
         }

@@ -1,27 +1,39 @@
 """Imports the LLM rows of MLPerf Inference's summary_results.json, with the digests of the public catalog."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelindex.importers.collector import Collector
+from kernelindex.format import kinds
+from kernelindex.format.fields import get_at, stated
+from kernelindex.format.findings import Place, RefusedError, SetupError, shown
+from kernelindex.format.manifests import Manifest, make_manifest
+from kernelindex.format.names import named_manifest, slug
+from kernelindex.format.parsing.documents import Document, Origin
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.index import Source
+from kernelindex.format.wording.serving import SLUG, SUBMITTER_SUFFIX
+from kernelindex.importers.collector import Collector, ImportedResults
+from kernelindex.importers.files import bad_field, count, finite, number, only_json, required
 from kernelindex.importers.formats import refuse_others, wrong_format
 from kernelindex.importers.options import ImportOptions, missing
-from kernelindex.importers.result import ImportedResults
-from kernelindex.importers.serving import mlperf_benchmarks as rules
-from kernelindex.importers.serving.fields import bad_field, count, number
-from kernelindex.intake.naming import named_manifest, slug
-from kernelindex.intake.result_files import finite, only_json, required
-from kernelindex.manifest import kinds
-from kernelindex.manifest.documents import Document, Origin
-from kernelindex.manifest.hints import shown
-from kernelindex.manifest.manifests import Manifest, make_manifest
-from kernelindex.manifest.pointers import get_at, stated
-from kernelindex.model.findings import Place, RefusedError, SetupError
-from kernelindex.model.index import Source
-from kernelindex.model.progress import Progress, no_progress
-from kernelindex.views.mlperf import SLUG, SUBMITTER_SUFFIX
+
+RULES = "https://github.com/mlcommons/inference_policies/blob/master/inference_rules.adoc"
+
+ROUND_DATES = {"v5.1": "2025-09-04T19:30:14Z", "v6.0": "2026-03-26T19:39:54Z"}
+ROUNDS_WITH_BOUNDS = ("v4.1", "v5.0", "v5.1", "v6.0")
+"""The rounds whose rules have the bounds below."""
+SCENARIOS = ("offline", "server", "interactive")
+
+_LLAMA2 = (
+    "llama2-70b-99",
+    "Llama-2-70B",
+    "OpenOrca (max_seq_len=1024)",
+    {"server": (2000, 200), "interactive": (450, 40)},
+)
 
 _SOURCE = Source(
     name="MLPerf Inference",
@@ -33,6 +45,70 @@ _VENDORS = ("nvidia", "amd", "intel", "google", "cerebras")
 _CLOSING_COUNT = re.compile(r"\(x([0-9]{1,9})\)\Z")
 _UNIT = "Tokens/s"
 _COLUMNS_TO_CHOOSE_BY = ("Category", "Suite", "Model", "Performance_Units")
+
+
+# MLPerf Inference's LLM benchmarks, as inference_rules.adoc defines them.
+#
+# These words and bounds are part of digests that the public catalog shares. Add rows, and never change one.
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    model: str
+    dataset: str
+    bounds: Mapping[str, tuple[int, int]]
+    """The limits on p99 TTFT and p99 TPOT in ms, by scenario."""
+    quality_policy: str = "mlperf_closed_99"
+
+
+BENCHMARKS = {
+    "llama2-70b-99": Benchmark(*_LLAMA2),
+    "llama2-70b-99.9": Benchmark(*_LLAMA2, quality_policy="mlperf_closed_99_9"),
+    "mixtral-8x7b": Benchmark(
+        "mixtral-8x7b", "Mixtral-8x7B", "OpenOrca + GSM8K + MBXP (5k each)", {"server": (2000, 200)}
+    ),
+    "llama3.1-405b": Benchmark(
+        "llama3.1-405b",
+        "Llama-3.1-405B",
+        "LongBench/LongDataCollections/Ruler/GovReport subset",
+        {"server": (6000, 175), "interactive": (4500, 80)},
+    ),
+    "llama3.1-8b": Benchmark(
+        "llama3.1-8b",
+        "Llama-3.1-8B",
+        "CNN DailyMail v3.0.0 (max_seq_len=2048)",
+        {"server": (2000, 100), "interactive": (500, 30)},
+    ),
+    "deepseek-r1": Benchmark(
+        "deepseek-r1", "DeepSeek-R1", "mlperf_deepseek_r1", {"server": (2000, 80), "interactive": (1500, 15)}
+    ),
+    "gpt-oss-120b": Benchmark(
+        "gpt-oss-120b",
+        "GPT-OSS-120B",
+        "AIME25 + GPQA Diamond + LiveCodeBench v6",
+        {"server": (3000, 80), "interactive": (2000, 20)},
+    ),
+}
+
+
+def workload_spec(benchmark: Benchmark, scenario: str, round_name: str) -> dict[str, Any]:
+    dataset = {"name": benchmark.dataset}
+    if scenario == "offline":
+        return {"dataset": dataset, "streaming": False, "loadGeneration": "offline"}
+    spec = {"dataset": dataset, "streaming": True, "loadGeneration": "open_loop"}
+    if round_name not in ROUNDS_WITH_BOUNDS or scenario not in benchmark.bounds:
+        # Only their bounds tell Server from Interactive. Without those, the scenario's name must.
+        return {**spec, "arrival": f"poisson_{scenario}"}
+    ttft, tpot = benchmark.bounds[scenario]
+    return {**spec, "arrival": "poisson", "slo": [_bound("ttft_ms", ttft), _bound("tpot_ms", tpot)]}
+
+
+def _bound(metric: str, milliseconds: int) -> dict[str, Any]:
+    return {"metric": metric, "statistic": "p99", "operator": "<=", "value": milliseconds, "unit": "ms"}
+
+
+# Imports the LLM rows of MLPerf Inference's summary_results.json, with the digests of the public catalog.
 
 
 def import_mlperf(path: Path, options: ImportOptions, progress: Progress = no_progress) -> ImportedResults:
@@ -66,7 +142,7 @@ def _reason_to_leave_out(row: Document) -> str | None:
         return "outside the datacenter suite"
     if unit.casefold() != _UNIT.casefold():
         return f"not in {_UNIT}"
-    if model not in rules.BENCHMARKS:
+    if model not in BENCHMARKS:
         return f"of {shown(model, 40)}, which is no known LLM benchmark"
     return None
 
@@ -74,9 +150,9 @@ def _reason_to_leave_out(row: Document) -> str | None:
 def _manifests(row: Document, collector: Collector) -> list[Manifest]:
     round_name, entry, submitter = (required(row, str, key).strip() for key in ("version", "ID", "Submitter"))
     benchmark_name = _text(row, "Model").strip()
-    benchmark = rules.BENCHMARKS[benchmark_name]
+    benchmark = BENCHMARKS[benchmark_name]
     scenario = _token(_text(row, "Scenario"))
-    if scenario not in rules.SCENARIOS:
+    if scenario not in SCENARIOS:
         raise bad_field(row, "Scenario", "Offline, Server or Interactive")
     topology = _topology(row)
     result = number(row, "Performance_Result")
@@ -121,22 +197,20 @@ def _manifests(row: Document, collector: Collector) -> list[Manifest]:
     return [model, workload, stack, configuration, run]
 
 
-def _model(benchmark: rules.Benchmark, collector: Collector, origin: Origin) -> Manifest:
+def _model(benchmark: Benchmark, collector: Collector, origin: Origin) -> Manifest:
     name = f"mlperf {benchmark.name.removesuffix('-99')}"
     title = f"{benchmark.model} (MLPerf reference)"
-    return collector.shared(kinds.MODEL, name, title, {"model": title}, origin, sourceRefs=[{"url": rules.RULES}])
+    return collector.shared(kinds.MODEL, name, title, {"model": title}, origin, sourceRefs=[{"url": RULES}])
 
 
-def _workload(
-    benchmark: rules.Benchmark, scenario: str, round_name: str, collector: Collector, origin: Origin
-) -> Manifest:
-    spec = rules.workload_spec(benchmark, scenario, round_name)
+def _workload(benchmark: Benchmark, scenario: str, round_name: str, collector: Collector, origin: Origin) -> Manifest:
+    spec = workload_spec(benchmark, scenario, round_name)
     title = f"{benchmark.name} · {scenario.title()}"
     if scenario != "offline" and "slo" not in spec:
         collector.note(
             f"The latency bounds of {title} in round {shown(round_name)} are not known, so none is declared."
         )
-    references = [{"url": rules.RULES}]
+    references = [{"url": RULES}]
     return collector.shared(kinds.SERVING_WORKLOAD, f"mlperf {title}", title, spec, origin, sourceRefs=references)
 
 
@@ -198,10 +272,10 @@ def _labels(row: Document, topology: dict[str, Any]) -> dict[str, str] | None:
 
 
 def _observed_at(round_name: str, collector: Collector, origin: Origin) -> str:
-    if round_name in rules.ROUND_DATES:
+    if round_name in ROUND_DATES:
         if collector.stated.observed_at:
             collector.note(f"--observed-at does not apply to round {round_name}, whose date is known.")
-        return rules.ROUND_DATES[round_name]
+        return ROUND_DATES[round_name]
     if not collector.stated.observed_at:
         raise SetupError(missing("--observed-at", Place(origin.path)))
     return collector.observed_at

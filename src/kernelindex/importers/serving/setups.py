@@ -1,21 +1,34 @@
-"""Reads what a result of vLLM or SGLang says about its model, server and requests, and fills in the rest from flags.
-
-SGLang's `server_info` holds the server's keys, and vLLM's `--metadata` can hold anything. So only fields that are named
-here are read, and no message quotes `server_info`.
-"""
+"""The set-up of a result of vLLM or SGLang: its model, server and workload."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from kernelindex.importers.serving.fields import bad_field, count, number
-from kernelindex.importers.serving.options import Length, ServerOptions
-from kernelindex.intake.naming import token
-from kernelindex.intake.result_files import finite, optional
-from kernelindex.manifest.documents import Document
-from kernelindex.manifest.pointers import get_at, with_value
-from kernelindex.model.dtypes import plain_dtype
+from kernelindex.format.fields import get_at, stated, with_value
+from kernelindex.format.findings import Place, RefusedError, SetupError
+from kernelindex.format.names import plain_dtype, token
+from kernelindex.format.parsing.documents import Document
+from kernelindex.format.wording.text import dotted
+from kernelindex.importers.files import bad_field, count, finite, number, optional
+from kernelindex.importers.options import missing_flag
+from kernelindex.registry.rules.comparison import arrival_with
+
+Length = int | Literal["dataset"]
+"""A length in tokens that was asked for, or `dataset` if each request has that of its own text."""
+
+# For each flag: what the input does not say, and a hint.
+_MISSING_FLAG_TEXTS = {
+    "--gpu": ("which GPU it was", "Pass --gpu with the name that nvidia-smi or amd-smi gives."),
+    "--gpu-count": ("how many GPUs served it", "Pass --gpu-count with their total, and --nodes if there were several."),
+    "--model": ("the model's public name", "Pass --model, such as --model meta-llama/Llama-3.1-8B-Instruct."),
+    "--server": ("which server answered", "Pass --server, such as --server vLLM. The benchmark can call any."),
+    "--server-version": ("the server's version", "Pass --server-version with a version or a commit."),
+    "--dataset": ("where the prompts came from", "Pass --dataset, such as --dataset random or --dataset sharegpt."),
+    "--input-len": ("how long the prompts were to be", "Pass --input-len in tokens, or `dataset` if none was set."),
+    "--output-len": ("how long the outputs were to be", "Pass --output-len in tokens, or `dataset` if none was set."),
+    "--observed-at": ("when it was measured", "Pass --observed-at, such as --observed-at 2026-09-01."),
+}
 
 _PUBLIC_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 _VLLM_DATE = re.compile(r"(\d{4})(\d\d)(\d\d)-(\d\d)(\d\d)(\d\d)")
@@ -39,6 +52,52 @@ _SGLANG_OPTIONS = (
     *("chunked_prefill_size", "mem_fraction_static", "page_size", "speculative_num_draft_tokens"),
     *("disable_radix_cache", "disable_cuda_graph", "enable_dp_attention", "enable_torch_compile"),
 )
+
+_INFINITE = ("inf", "infinity")
+_LENGTH_MARGIN = 0.25
+"""By what share a mean length may pass those that were asked for, since text is tokenised again."""
+_CHAT_TEMPLATE_TOKENS = 100
+_SHORT_OUTPUT_SHARE = 0.9
+
+
+# The flags for what the results of vLLM and SGLang leave out, and how a missing one is asked for.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerOptions:
+    gpu_count: int | None = None
+    """Of all nodes together."""
+    nodes: int | None = None
+    interconnect: str | None = None
+    model: str | None = None
+    server: str | None = None
+    server_version: str | None = None
+    configuration: str | None = None
+    dtype: str | None = None
+    quantization: str | None = None
+    tensor_parallel: int | None = None
+    dataset: str | None = None
+    input_len: Length | None = None
+    output_len: Length | None = None
+    range_ratio: float = 0
+    """vLLM's: each length is drawn from within this share of the one that was asked for."""
+
+
+def ask_for(flags: Collection[str], place: Place) -> None:
+    """Raise one SetupError that names each of the flags, if there are any."""
+    findings = []
+    for flag, (what, hint) in _MISSING_FLAG_TEXTS.items():
+        if flag in flags:
+            findings.append(missing_flag(flag, what, hint, place))
+    if findings:
+        raise SetupError(*findings)
+
+
+# Reads what a result of vLLM or SGLang says about its model, server and requests, and fills in the rest from flags.
+#
+# SGLang's `server_info` holds the server's keys, and vLLM's `--metadata` can hold anything. So only fields that are
+# named
+# here are read, and no message quotes `server_info`.
 
 
 @dataclass(frozen=True)
@@ -186,3 +245,113 @@ def _word(info: object, key: str) -> str | None:
 def _count(info: object, key: str) -> int | None:
     value = finite(get_at(info, (key,)))
     return value if isinstance(value, int) and value > 0 else None
+
+
+# Turns the load and the lengths of a vLLM or SGLang result into a workload.
+
+
+def workload_of(row: Document, setup: Setup, requests: int) -> tuple[str, dict[str, Any]]:
+    """Return the title and `spec` of a result's workload. Raises RefusedError."""
+    rate = _rate(row)
+    concurrency = None if row.value.get("max_concurrency") in (None, 0) else count(row, "max_concurrency")
+    if rate:
+        load = "open_loop"
+    elif concurrency:
+        load = "closed_loop"
+    else:
+        load = "offline"
+    lengths = stated({"prompt": _lengths(setup.prompt), "output": _lengths(setup.output)})
+    spec = {
+        "streaming": _was_streamed(row),
+        "loadGeneration": load,
+        "dataset": {"name": setup.dataset},
+        "tokens": lengths or None,
+        "arrival": arrival_with(concurrency, _process(row) if rate else None),
+        "requestRatePerSecond": rate,
+        "requestCount": requests,
+    }
+    title = dotted(
+        f"concurrency {concurrency}" if concurrency else None,
+        f"{rate:g} a second" if rate else None,
+        "all at once" if load == "offline" else None,
+        _span_words(setup.prompt, "in"),
+        _span_words(setup.output, "out"),
+        f"{requests} {setup.dataset} prompts",
+    )
+    return title, stated(spec)
+
+
+def mean_length(row: Document, key: str) -> float:
+    return number(row, key) / count(row, "completed")
+
+
+def check_lengths(row: Document, setup: Setup) -> None:
+    """Raise RefusedError if the totals show that a result had other lengths than the flags say, as in a sweep."""
+    prompt, output = setup.prompt or Span(), setup.output or Span()
+    if prompt.least is not None and prompt.most:
+        mean = mean_length(row, "total_input_tokens")
+        most = prompt.most * (1 + _LENGTH_MARGIN) + _CHAT_TEMPLATE_TOKENS
+        if not prompt.least * (1 - _LENGTH_MARGIN) <= mean <= most:
+            raise _other_lengths(row, "total_input_tokens", "prompts", "--input-len")
+    if output.most and mean_length(row, "total_output_tokens") > output.most * (1 + _LENGTH_MARGIN):
+        raise _other_lengths(row, "total_output_tokens", "outputs", "--output-len")
+
+
+def short_output_caveat(row: Document, setup: Setup) -> str | None:
+    mean = mean_length(row, "total_output_tokens")
+    if setup.output and setup.output.least and mean < setup.output.least * _SHORT_OUTPUT_SHARE:
+        return f"Its outputs averaged {mean:,.0f} tokens, though {setup.output.least:,} were asked for."
+    return None
+
+
+def _other_lengths(row: Document, key: str, noun: str, flag: str) -> RefusedError:
+    message = f"Its {noun} averaged {mean_length(row, key):,.0f} tokens, which does not fit the length asked for."
+    hint = f"Import the results of each length with their own {flag}."
+    return RefusedError(row.origin.place((key,)).error("workload-mismatch", message, hint))
+
+
+def _rate(row: Document) -> float | None:
+    """Return the requests sent each second, or None if each was sent as soon as it could be."""
+    if row.value.get("ramp_up_strategy"):
+        message = "Its request rate was ramped up, so its figures mix many loads."
+        hint = "Run the benchmark once for each rate."
+        raise RefusedError(row.origin.place(("ramp_up_strategy",)).error("bad-value", message, hint))
+    if _is_infinite(row.value.get("request_rate")):
+        return None
+    rate = finite(row.value.get("request_rate"))
+    if rate is None or rate <= 0:
+        raise bad_field(row, "request_rate", "a rate above 0, or `inf`")
+    return rate
+
+
+def _process(row: Document) -> str:
+    """Name the spacing of requests. vLLM draws it from a gamma distribution, whose shape is `burstiness`."""
+    if _is_infinite(row.value.get("burstiness")):
+        return "constant"
+    shape = number(row, "burstiness") if "burstiness" in row.value else 1
+    return "poisson" if shape == 1 else token(f"gamma {shape}")
+
+
+def _is_infinite(value: object) -> bool:
+    return str(value).casefold() in _INFINITE
+
+
+def _was_streamed(row: Document) -> bool:
+    """Neither tool says so. But without streaming, outputs of several tokens have no time between them."""
+    return finite(row.value.get("mean_itl_ms")) != 0 or mean_length(row, "total_output_tokens") <= 1
+
+
+def _lengths(span: Span | None) -> dict[str, Any] | None:
+    if not span or span.least is None or span.most is None:
+        return None
+    if span.least == span.most:
+        return {"distribution": "fixed", "mean": span.most}
+    return {"distribution": "uniform", "mean": (span.least + span.most) / 2, "maximum": span.most}
+
+
+def _span_words(span: Span | None, direction: str) -> str | None:
+    if not span or span.most is None:
+        return None
+    if span.least == span.most:
+        return f"{span.most} {direction}"
+    return f"{span.least} to {span.most} {direction}"

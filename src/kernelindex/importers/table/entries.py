@@ -1,27 +1,104 @@
 """Makes an entry of each figure in a table, with its kernel, sizes and unit, wherever the table keeps those."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kernelindex.importers.numerals import Numerals, half_width, is_numeral
-from kernelindex.importers.table import vocabulary
-from kernelindex.importers.table.cells import Figure, figures_in, is_ratio, verdict
-from kernelindex.importers.table.grid import Grid
-from kernelindex.importers.table.headings import Heading, quantity_of, read_heading
-from kernelindex.importers.table.layout import Columns
-from kernelindex.importers.table.metrics import CENTRAL_STATISTICS, unit_conflict
-from kernelindex.importers.table.roles import Column, is_derived
-from kernelindex.importers.table.vocabulary import gpu_in, looks_like_size, settings_in, words
-from kernelindex.intake.naming import token
-from kernelindex.intake.sheets import Line
-from kernelindex.manifest.hints import shown
-from kernelindex.model.findings import Finding
+from kernelindex.format.findings import Finding, shown
+from kernelindex.format.names import token
+from kernelindex.importers.sheets import Line, Numerals, half_width, is_numeral
+from kernelindex.importers.table.cells import (
+    CHECK,
+    COMPARISON,
+    SIZE,
+    SUMMARY,
+    SUMMARY_OF_SIZES,
+    Figure,
+    Heading,
+    figures_in,
+    gpu_in,
+    is_ratio,
+    looks_like_size,
+    quantity_of,
+    read_heading,
+    settings_in,
+    verdict,
+    words,
+)
+from kernelindex.importers.table.columns import CENTRAL_STATISTICS, unit_conflict
+from kernelindex.importers.table.grid import Grid, is_wide, unclear
+from kernelindex.importers.table.roles import Column, Columns, is_derived
+
+_DITTO = ("", '"', "〃")
 
 _BOOLEANS = {"true": True, "false": False}
 _NO_METRIC = Heading("", "")
 
 Sizes = tuple[tuple[str, object], ...]
+
+
+# Prepares a table's rows: it leaves out those that sum up the others, and fills in merged cells.
+
+
+def split_off_summaries(grid: Grid) -> tuple[Grid, list[str]]:
+    """Return the grid without rows such as `average` and `Speed-up`, and the names of those rows."""
+    # The columns in which most cells have a digit hold sizes or figures, so that `mean` is no operation there.
+    numeric = []
+    for position in range(len(grid.header.cells)):
+        with_digit = sum(bool(re.search(r"\d", row.cells[position])) for row in grid.rows)
+        numeric.append(with_digit >= len(grid.rows) / 2)
+    rows = []
+    names = []
+    for row in grid.rows:
+        if name := _summary_name(row, numeric):
+            names.append(name)
+        else:
+            rows.append(row)
+    return Grid(grid.header, tuple(rows)), names
+
+
+def _summary_name(row: Line, numeric: Sequence[bool]) -> str | None:
+    for position, cell in enumerate(row.cells):
+        if not cell or figures_in(cell):
+            continue
+        text = words(cell.partition("(")[0])
+        is_first = not any(row.cells[:position])
+        if is_first and COMPARISON.search(text):
+            return cell
+        if (is_first or numeric[position]) and SUMMARY.fullmatch(text):
+            return cell
+        if numeric[position] and SUMMARY_OF_SIZES.fullmatch(text):
+            return cell
+    return None
+
+
+def refuse_sections(grid: Grid) -> None:
+    """Raise RefusedError if rows with only a label, such as `FP16`, divide the table. Its parts must not compete."""
+    labels = [row for row in grid.rows if not is_wide(row) and not looks_like_size("".join(row.cells))]
+    if len(labels) > 1 and labels[0] is grid.rows[0]:
+        message = f"Labels such as {shown(''.join(labels[0].cells))} divide the table into parts."
+        hint = "Give each part a table of its own, or put its label in a column of each row."
+        raise unclear(labels[1].place, message, hint)
+
+
+def with_merged_cells_filled(grid: Grid, layout: Columns) -> Grid:
+    """Fill a row's leading empty cells from the row above, where a later cell still tells the two apart."""
+    keys = [*layout.sizes, *layout.metric_names, layout.kernel_names, layout.gpu_names]
+    positions = sorted(column.position for column in keys if column)
+    rows: list[Line] = []
+    for row in grid.rows:
+        cells = list(row.cells)
+        if rows and any(cells[position] not in _DITTO for position in positions):
+            for position in positions:
+                if cells[position] not in _DITTO:
+                    break
+                cells[position] = rows[-1].cells[position]
+        rows.append(Line(row.place, tuple(cells)))
+    return Grid(grid.header, tuple(rows))
+
+
+# Makes an entry of each figure in a table, with its kernel, sizes and unit, wherever the table keeps those.
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +163,7 @@ class EntryReader:
         if not self._layout.metric_names:
             return
         for row in self._grid.rows:
-            if vocabulary.CHECK.search(words(self._metric_text(row))):
+            if CHECK.search(words(self._metric_text(row))):
                 for column in self._layout.kernels:
                     if verdict(row.cells[column.position]) is False:
                         yield self._subject(row, column)
@@ -162,7 +239,7 @@ class EntryReader:
         if self._layout.across:
             return self._layout.across
         corner = self._layout.kernel_names
-        if corner and vocabulary.SIZE.search(words(corner.heading)):
+        if corner and SIZE.search(words(corner.heading)):
             return corner.heading
         return "size" if looks_like_size(column.label) else "case"
 
@@ -239,7 +316,7 @@ def _checks_of(column: Column, layout: Columns) -> list[tuple[Column, bool]]:
     has_one_kernel = bool(layout.kernel_names) or len({other.label for other in layout.kernels}) == 1
     checks = []
     for check in layout.checks:
-        owner = " ".join(vocabulary.CHECK.sub("", words(check.heading)).split())
+        owner = " ".join(CHECK.sub("", words(check.heading)).split())
         if not owner or owner not in kernels:
             checks.append((check, has_one_kernel))
         elif owner == words(column.label):

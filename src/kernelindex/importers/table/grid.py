@@ -1,22 +1,22 @@
 """Finds the header and the rows of figures among a sheet's lines."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
+from kernelindex.format.findings import Place, RefusedError, shown, too_many_values
+from kernelindex.format.limits import MAX_VALUES
+from kernelindex.format.units import unit_of
 from kernelindex.importers.formats import wrong_format
-from kernelindex.importers.numerals import is_numeral
-from kernelindex.importers.table.cells import figures_in, is_blank
-from kernelindex.importers.table.headings import MEMORY
-from kernelindex.intake.measures import unit_of
-from kernelindex.intake.sheets import Line, Sheet, cut_off
-from kernelindex.manifest.hints import shown, too_many_values
-from kernelindex.manifest.limits import MAX_VALUES
-from kernelindex.model.findings import Place, RefusedError
+from kernelindex.importers.sheets import Line, Sheet, cut_off, half_width, is_numeral
+from kernelindex.importers.table.cells import MEMORY, figures_in, is_blank
 
 MAX_COLUMNS = 10_000
 # The heading of a first column of names that has none, as in a table whose corner is empty.
 _CORNER = "name"
+
+_TRITONBENCH_HEADING = re.compile(r"(?i).+-[a-z][a-z0-9_]*|hw_roofline")
 
 
 @dataclass(frozen=True)
@@ -191,3 +191,45 @@ def _unnamed_column_error(rows: Sequence[Line], column: int, delimiter: str, is_
         return unclear(row.place, "This row has more cells than the header.", hint)
     message = f"Column {column + 1} holds {shown(row.cells[column])}, but has no name."
     return unclear(row.place, message, "Name it in the header, or delete it.")
+
+
+# Recognises tritonbench's table, and makes a plain table of it.
+
+
+def is_tritonbench_table(grid: Grid, delimiter: str) -> bool:
+    """Tell whether most columns are `<backend>-<metric>`, in a file such as tritonbench writes."""
+    metrics = [heading for heading in grid.header.cells if _TRITONBENCH_HEADING.fullmatch(heading)]
+    has_latency = any(heading.casefold().endswith("-latency") for heading in metrics)
+    return has_latency and len(metrics) >= len(grid.header.cells) / 2 and (delimiter == ";" or _has_average(grid))
+
+
+def as_plain_table(grid: Grid, named_sizes: Sequence[str]) -> Grid:
+    """Give tritonbench's table its unit of time, and split `(M, N, K)` into three, unless --x names that column."""
+    # A table that was only typed in this style has no row of averages, and may have any unit.
+    if _has_average(grid):
+        headings = tuple(re.sub(r"(?i)-latency$", "-latency-ms", heading) for heading in grid.header.cells)
+        grid = Grid(Line(grid.header.place, headings), grid.rows)
+    for position, heading in enumerate(grid.header.cells):
+        lengths = {len(_parts(row.cells[position])) for row in grid.rows} - {1}
+        if lengths == {len(_parts(heading))} and heading not in named_sizes:
+            header, *rows = (_split_cell(line, position, len(_parts(heading))) for line in (grid.header, *grid.rows))
+            return Grid(header, tuple(rows))
+    return grid
+
+
+def _has_average(grid: Grid) -> bool:
+    return any(cell.casefold() == "average" for row in grid.rows for cell in row.cells)
+
+
+def _split_cell(line: Line, position: int, count: int) -> Line:
+    parts = _parts(line.cells[position])
+    parts += [""] * (count - len(parts))
+    return Line(line.place, (*line.cells[:position], *parts, *line.cells[position + 1 :]))
+
+
+def _parts(cell: str) -> list[str]:
+    """Split `(M, N, K)` or `(64, 64, 128)`. Any other text is one part."""
+    text = half_width(cell)
+    if not (text.startswith("(") and text.endswith(")")):
+        return [cell]
+    return [part.strip(" '") for part in text[1:-1].split(",")]

@@ -1,16 +1,26 @@
-"""Describes each column, and says what its heading and its cells show it to hold."""
+"""What each column of a table holds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from kernelindex.importers.numerals import Numerals
-from kernelindex.importers.table import vocabulary
-from kernelindex.importers.table.cells import figures_in, is_blank, is_ratio, verdict
+from kernelindex.importers.sheets import Numerals
+from kernelindex.importers.table import cells as vocabulary
+from kernelindex.importers.table.cells import (
+    MEMORY,
+    figures_in,
+    gpu_in,
+    is_blank,
+    is_ratio,
+    looks_like_size,
+    read_heading,
+    verdict,
+    words,
+)
 from kernelindex.importers.table.grid import Grid
-from kernelindex.importers.table.headings import MEMORY, read_heading
-from kernelindex.importers.table.vocabulary import gpu_in, looks_like_size, words
+
+# Describes each column, and says what its heading and its cells show it to hold.
 
 
 class Content(Enum):
@@ -196,3 +206,43 @@ def _role_of_text(column: Column) -> Role:
     if all(map(looks_like_size, cells)):
         return Role.SIZE
     return Role.UNKNOWN
+
+
+# How a table is laid out: which column holds what.
+
+
+@dataclass(frozen=True)
+class Columns:
+    sizes: tuple[Column, ...]
+    kernels: tuple[Column, ...]
+    """The columns of figures. Each is a kernel's, unless `kernel_names` or `across` is set."""
+    others: tuple[Column, ...]
+    """The columns that give no run."""
+    kernel_names: Column | None = None
+    metric_names: tuple[Column, ...] = ()
+    """The columns that say what each row measures, such as `metric` and `unit`."""
+    gpu_names: Column | None = None
+    checks: tuple[Column, ...] = ()
+    """The columns that say whether a kernel's output was right."""
+    across: str | None = None
+    """The name of the size whose values head the columns of figures."""
+
+
+@dataclass(frozen=True)
+class Told:
+    """Which kinds of column the user has named with a flag."""
+
+    sizes: bool
+    figures: bool
+    kernel_names: bool
+
+
+def headings(*groups: Iterable[Column]) -> list[str]:
+    """Return the headings of the columns, in the table's order, as values for a flag."""
+    columns = {column for group in groups for column in group}
+    return [column.heading for column in sorted(columns, key=lambda column: column.position)]
+
+
+def size_flags(*groups: Iterable[Column]) -> dict[str, list[str] | None]:
+    """Return the flag that names these columns as the sizes."""
+    return {"--x": headings(*groups) or None}

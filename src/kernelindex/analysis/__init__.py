@@ -1,0 +1,1 @@
+"""Every derived fact, as pure functions. Nothing below this package decides one."""

@@ -1,0 +1,215 @@
+"""A partition's runs as ranked comparison groups."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from kernelindex.analysis import summaries
+from kernelindex.analysis.eligibility import reasons_unranked
+from kernelindex.analysis.hardware.gpus import Gpu, GpuIdentity, identify, own_rows
+from kernelindex.analysis.hardware.roofline import is_impossible, limit_of, share_of_limit
+from kernelindex.analysis.leads import direction_of, lead_of, top_two
+from kernelindex.analysis.ranking import Contender, Ranking, rank
+from kernelindex.analysis.records import record_history
+from kernelindex.analysis.trust import Trust, is_stale
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.dossier import Signers
+from kernelindex.format.published.index import (
+    Environment,
+    Group,
+    Implementation,
+    Limit,
+    Operation,
+    Policy,
+    Run,
+    Workload,
+)
+from kernelindex.format.times import epoch_seconds, instant_of
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.rules.comparison import PrimaryMeasurement
+from kernelindex.registry.rules.partition import Partition, ResolvedRun
+
+
+@dataclass(frozen=True)
+class RankingContext:
+    """What a ranking depends on, beside the manifests."""
+
+    policy: Policy
+    as_of: str
+    published_at: Callable[[Manifest], str | None]
+    signers: Signers = field(default_factory=dict)
+    gpus: tuple[Gpu, ...] | None = ()
+    """The registry's own GPUs. With None, no family or limit is derived, as in an index that has none."""
+
+    @staticmethod
+    def unpublished(registry: Registry, now: datetime) -> "RankingContext":
+        """Return a context in which no run has a publication time, to preview what a change would do."""
+        settings = registry.settings
+        gpus = own_rows(settings.gpus)
+        return RankingContext(settings.policy, instant_of(now), _not_published, registry.signers, gpus)
+
+    def gpu_of(self, environment: Manifest) -> GpuIdentity:
+        if self.gpus is None:
+            return GpuIdentity()
+        return identify(environment.spec["hardware"], self.gpus)
+
+    def trust_in(self, partition: Partition) -> Trust:
+        return Trust(partition, self.signers, self.policy.rerun_tolerance)
+
+    def is_stale(self, resolved: ResolvedRun, trust: Trust) -> bool:
+        return self.is_stale_since(trust.last_observed(resolved))
+
+    def is_stale_since(self, instant: str) -> bool:
+        """Say whether a run that was last observed then is stale. No other rule may read `as_of`: see the cache."""
+        return is_stale(instant, epoch_seconds(self.as_of), self.policy.stale_after_days)
+
+
+class _Summaries:
+    """Summarises each manifest of a partition once, however many groups and runs cite it."""
+
+    def __init__(self, context: RankingContext) -> None:
+        self._context = context
+        self._operations: dict[tuple[str, ...], Operation] = {}
+        self._implementations: dict[str, Implementation] = {}
+        self._machines: dict[str, tuple[Environment, GpuIdentity]] = {}
+
+    def operation(self, operation: Manifest, workload: Workload) -> Operation:
+        key = (operation.digest, *workload.axes)
+        if key not in self._operations:
+            self._operations[key] = summaries.operation_summary(operation, workload.axes)
+        return self._operations[key]
+
+    def implementation(self, resolved: ResolvedRun) -> Implementation:
+        digest = resolved.implementation.digest
+        if digest not in self._implementations:
+            summary = summaries.implementation_summary(resolved.implementation, resolved.operation, resolved.project)
+            self._implementations[digest] = summary
+        return self._implementations[digest]
+
+    def machine(self, environment: Manifest) -> tuple[Environment, GpuIdentity]:
+        if environment.digest not in self._machines:
+            gpu = self._context.gpu_of(environment)
+            self._machines[environment.digest] = summaries.environment_summary(environment, gpu), gpu
+        return self._machines[environment.digest]
+
+
+def _not_published(run: Manifest) -> None:
+    return None
+
+
+def ranked_groups(partition: Partition, context: RankingContext) -> list[Group]:
+    """Rank the partition's runs, and return their groups in the order of their keys."""
+    return list(groups_with_keys(partition, context, {resolved.key for resolved in partition.runs}))
+
+
+def groups_with_keys(partition: Partition, context: RankingContext, keys: Iterable[str]) -> Iterator[Group]:
+    """Rank these groups of the partition, in the order of their keys. One at a time takes far less memory than all."""
+    by_key: dict[str, list[ResolvedRun]] = defaultdict(list)
+    for resolved in partition.runs:
+        by_key[resolved.key].append(resolved)
+    trust = context.trust_in(partition)
+    known = _Summaries(context)
+    for key in sorted(keys):
+        yield _group(by_key[key], partition, trust, context, known)
+
+
+def _group(
+    members: Sequence[ResolvedRun], partition: Partition, trust: Trust, context: RankingContext, known: _Summaries
+) -> Group:
+    first = members[0]
+    metric = first.primary.metric if first.primary else None
+    by_digest = {member.run.digest: member for member in members}
+    reasons = {digest: reasons_unranked(member, partition) for digest, member in by_digest.items()}
+    implementations = {digest: known.implementation(member) for digest, member in by_digest.items()}
+    contenders = []
+    for digest, member in by_digest.items():
+        if member.primary and not reasons[digest]:
+            contenders.append(_contender(member, implementations[digest], member.primary, trust))
+    ranking = rank(contenders, direction_of(metric))
+    unranked = sorted(by_digest.keys() - ranking.ranks.keys())
+    machine, gpu = known.machine(first.environment)
+    workload = summaries.workload_summary(first.workload, first.operation)
+    limit = limit_of(first.operation, first.workload, workload, metric, gpu.peaks)
+    runs = []
+    for digest in (*ranking.ranks, *unranked):
+        runs.append(_run(by_digest[digest], implementations[digest], ranking, reasons[digest], limit, trust, context))
+    lead = lead_of(top_two(runs, metric), context.policy.minimum_effect)
+    return Group(
+        key=first.key,
+        profile=ranking.profile,
+        lead=lead,
+        standing=lead,
+        best=ranking.best,
+        baseline=ranking.baseline,
+        limit=limit,
+        operation=known.operation(first.operation, workload),
+        workload=workload,
+        protocol=summaries.protocol_summary(first.protocol),
+        environment=machine,
+        metric=metric,
+        runs=tuple(runs),
+        records=record_history(runs, metric),
+    )
+
+
+def _contender(
+    resolved: ResolvedRun, implementation: Implementation, primary: PrimaryMeasurement, trust: Trust
+) -> Contender:
+    return Contender(
+        digest=resolved.run.digest,
+        kernel=implementation.kernel,
+        value=primary.value,
+        observed_at=resolved.run.spec["observedAt"],
+        interval=primary.interval,
+        evidence=trust.level(resolved),
+        source_native="sourceNative" in resolved.run.spec,
+        baseline=implementation.baseline,
+        revision=implementation.revision,
+    )
+
+
+def _run(
+    resolved: ResolvedRun,
+    implementation: Implementation,
+    ranking: Ranking,
+    reasons: tuple[str, ...],
+    limit: Limit | None,
+    trust: Trust,
+    context: RankingContext,
+) -> Run:
+    run, primary = resolved.run, resolved.primary
+    share = None
+    impossible = False
+    if limit and primary and run.spec["status"] == "passed":  # A wrong kernel may well skip the work.
+        share = share_of_limit(primary.value, primary.metric, limit)
+        impossible = is_impossible(primary.value, primary.metric, limit)
+    return Run(
+        *summaries.named(run),
+        implementation=implementation,
+        status=run.spec["status"],
+        rank=ranking.ranks.get(run.digest),
+        reasons=reasons,
+        value=primary.value if primary else None,
+        interval=primary.interval if primary else None,
+        speedup=ranking.speedups.get(run.digest),
+        paired_speedup=ranking.paired.get(run.digest),
+        evidence=trust.level(resolved),
+        stale=context.is_stale(resolved, trust),
+        disputed=trust.is_disputed(resolved),
+        deployable=not resolved.missing_for_deployable,
+        correctness_checked=resolved.workload.spec["correctness"]["comparator"] != "not_asserted",
+        observed_at=run.spec["observedAt"],
+        published_at=context.published_at(run),
+        source=run.spec.get("sourceNative", {}).get("source"),
+        caveat=run.labels.get("caveat"),
+        share_of_limit=share,
+        impossible=impossible,
+        checked_by=_own_check(run),
+    )
+
+
+def _own_check(run: Manifest) -> str | None:
+    """Return the comparator with which the run itself says that its output was checked."""
+    comparator: str = run.spec.get("correctness", {}).get("comparator", "not_asserted")
+    return None if comparator == "not_asserted" else comparator

@@ -1,0 +1,1 @@
+"""What is known about GPUs, and the best figure that one allows."""

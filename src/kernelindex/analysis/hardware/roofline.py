@@ -1,0 +1,293 @@
+"""The best figure that a GPU allows for a workload, and how a run stands against it. See docs/roofline.md."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from kernelindex.analysis.hardware.gpus import Peaks
+from kernelindex.analysis.hardware.work import Work, WorkTraits, signature_work, traits_of
+from kernelindex.analysis.ranking import finite_ratio
+from kernelindex.format.kinds import CASE
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import plain_dtype
+from kernelindex.format.published.index import Limit, Metric, Workload
+from kernelindex.format.units import GB_S_IN, NANOSECONDS_IN, TFLOPS_IN
+from kernelindex.format.wording.figures import figure, si_prefix
+from kernelindex.format.wording.runs import FLAGS
+from kernelindex.registry.rules.labels import stated_amount
+
+# The peak that serves a dtype. No table has int4's, so it has no limit.
+_PRECISION_OF = {
+    **{name: name for name in ("fp64", "fp32", "fp16", "fp8", "fp4", "int8", "int4")},
+    "tf32": "fp32",
+    "bf16": "fp16",
+    "fp6": "fp4",
+}
+_DTYPE = re.compile("|".join(_PRECISION_OF))
+# A kernel that quantises its inputs says so only in its name, as `gemm_mxfp4` of two bf16 matrices does.
+_QUANTISED = re.compile(r"(?:fp[468]|int[48])(?!\d)")
+
+RULES = "limits-v1"
+"""Change it with any rule that changes a limit or a GPU's family. `verify` recomputes only by rules it knows."""
+
+CLOCK_ALLOWANCE = 1.1
+LAUNCH_NS = 5_000
+MOST_FROM_CACHE = 20
+"""How many times the limit is still credible. A last-level cache is a few times as fast as the memory."""
+
+_UNKNOWN_CACHE_MIB = 512  # Twice the largest in the table.
+# Other times, such as a compiler's, have nothing to do with the workload's size.
+_KERNEL_TIMES = ("latency", "time", "runtime", "duration", "gpu_time", "kernel_time")
+
+
+# Which of a GPU's peak rates a computation could reach.
+
+
+def precisions_of(dtypes: Iterable[str], words: str) -> set[str]:
+    """Return the precisions that these dtypes, and the words of the operation's name, speak of."""
+    names = _QUANTISED.findall(words)
+    for dtype in dtypes:
+        names += _DTYPE.findall(plain_dtype(dtype))
+    return {_PRECISION_OF[name] for name in names}
+
+
+def peak_tflops(peaks: Peaks, precisions: set[str]) -> float | None:
+    """Return the highest peak among the precisions, or None if the table lacks one of them.
+
+    With no precision, return the highest of all, provided that the table has the GPU's tensor rates.
+    """
+    if not precisions:
+        return max(peaks.tflops.values()) if "fp16" in peaks.tflops else None
+    highest = 0.0
+    for precision in precisions:
+        rate = peaks.tflops.get(precision, 0)
+        if precision == "fp32":
+            rate = max(rate, peaks.tflops.get("tf32", 0))
+        if not rate:
+            return None
+        highest = max(highest, rate)
+    return highest
+
+
+def unbeatable_tflops(peaks: Peaks, precisions: set[str]) -> float | None:
+    """Return the rate that no kernel passes. cuBLAS can emulate fp64 well above the fp64 peak."""
+    if "fp64" in precisions:
+        precisions = precisions | {"fp32"}
+    return peak_tflops(peaks, precisions)
+
+
+# The best figure that a GPU allows for a workload, and how a run stands against it. See docs/roofline.md.
+
+
+@dataclass(frozen=True)
+class _Facts:
+    """What is known of one workload on one GPU."""
+
+    traits: WorkTraits
+    peaks: Peaks
+    precisions: set[str]
+    work: Work
+    """The signature's work, raised by the labels."""
+    proven: Work
+    """The work by which a run may be called impossible. A label cannot add to a signature that is complete."""
+    stated: bool
+
+
+def limit_of(
+    operation: Manifest, workload: Manifest, summary: Workload, metric: Metric | None, peaks: Peaks | None
+) -> Limit | None:
+    """Return a group's limit, or None if it has none."""
+    if peaks is None or metric is None or workload.kind != CASE:
+        return None
+    facts = _facts(operation, workload, summary, peaks)
+    if facts is None:
+        return None
+    if metric.unit in NANOSECONDS_IN and metric.name in _KERNEL_TIMES:
+        return _time_limit(facts, NANOSECONDS_IN[metric.unit])
+    if metric.unit in GB_S_IN:
+        return _bandwidth_limit(facts, GB_S_IN[metric.unit])
+    if metric.unit in TFLOPS_IN:
+        return _arithmetic_limit(facts, TFLOPS_IN[metric.unit])
+    return None
+
+
+def share_of_limit(value: float, metric: Metric, limit: Limit) -> float | None:
+    """Return how much of the limit a figure reaches, or None where the limit is no yardstick."""
+    if not limit.complete or limit.launch_bound or not metric.better:
+        return None
+    share = finite_ratio(value, limit.value, metric.better)
+    return float(f"{share:.4g}") if share and share < 1e300 else None
+
+
+def is_impossible(value: float, metric: Metric, limit: Limit) -> bool:
+    if limit.impossible_beyond is None:
+        return False
+    if metric.better == "higher":
+        return value > limit.impossible_beyond
+    return value < limit.impossible_beyond
+
+
+def _facts(operation: Manifest, workload: Manifest, summary: Workload, peaks: Peaks) -> _Facts | None:
+    traits = traits_of(operation)
+    signature = signature_work(operation, workload, traits)
+    stated_bytes = stated_amount("bytes", operation, workload)
+    stated_flops = stated_amount("flops", operation, workload)
+    has_labels = bool(stated_bytes or stated_flops)
+    if signature is None and not has_labels:
+        return None
+
+    signature = signature or Work()
+    work = signature
+    if has_labels:
+        flops = _larger(signature.flops, stated_flops)
+        complete = signature.complete or flops is not None or not traits.heavy
+        work = Work(_larger(signature.bytes, stated_bytes), flops, complete)
+        if (work.bytes, work.flops, work.complete) == (signature.bytes, signature.flops, signature.complete):
+            work = signature
+    return _Facts(
+        traits=traits,
+        peaks=peaks,
+        precisions=precisions_of(signature.dtypes or summary.dtypes, traits.words),
+        work=work,
+        proven=signature if signature.complete else work,
+        stated=work is not signature,
+    )
+
+
+def _time_limit(facts: _Facts, nanoseconds_in_unit: int) -> Limit | None:
+    work, peaks = facts.work, facts.peaks
+    tflops = peak_tflops(peaks, facts.precisions) if work.flops else None
+    memory_ns = _memory_ns(work.bytes, peaks.bandwidth_gb_s)
+    compute_ns = _compute_ns(work.flops, tflops)
+    floor_ns = max(memory_ns, compute_ns)
+    if not floor_ns:
+        return None
+
+    lacks_bandwidth = bool(work.bytes and not memory_ns)
+    lacks_rate = bool(work.flops and not (compute_ns and facts.precisions))
+    complete = work.complete and not lacks_bandwidth and not lacks_rate
+    least_compute_ns = _compute_ns(facts.proven.flops, unbeatable_tflops(peaks, facts.precisions)) / CLOCK_ALLOWANCE
+    least_ns = max(_least_memory_ns(facts), least_compute_ns)
+    return Limit(
+        floor_ns=floor_ns,
+        bound="compute" if compute_ns > memory_ns else "memory",
+        bytes=work.bytes,
+        flops=work.flops,
+        complete=complete,
+        launch_bound=complete and floor_ns < LAUNCH_NS,
+        stated=facts.stated,
+        value=floor_ns / nanoseconds_in_unit,
+        impossible_beyond=least_ns / nanoseconds_in_unit or None,
+        peak_gb_s=peaks.bandwidth_gb_s if memory_ns else None,
+        peak_tflops=tflops,
+    )
+
+
+def _bandwidth_limit(facts: _Facts, gb_s_in_unit: float) -> Limit | None:
+    bandwidth = facts.peaks.bandwidth_gb_s
+    if not bandwidth:
+        return None
+    # The cache is faster than the memory, so a rate is impossible only for data that is known not to fit in it.
+    highest = None
+    least_ns = _least_memory_ns(facts)
+    if least_ns and facts.proven.bytes:
+        highest = facts.proven.bytes / least_ns / gb_s_in_unit
+    limit = _rate_limit(facts, complete=not facts.traits.heavy)
+    return replace(limit, value=bandwidth / gb_s_in_unit, impossible_beyond=highest, peak_gb_s=bandwidth)
+
+
+def _arithmetic_limit(facts: _Facts, tflops_in_unit: float) -> Limit | None:
+    traits = facts.traits
+    tflops = peak_tflops(facts.peaks, facts.precisions)
+    if not tflops or traits.nominal_flops or traits.structured:
+        return None
+    highest = None
+    if unbeatable := unbeatable_tflops(facts.peaks, facts.precisions):
+        highest = unbeatable * CLOCK_ALLOWANCE / tflops_in_unit
+    complete = bool(facts.precisions) and not traits.light and not traits.several_steps
+    limit = _rate_limit(facts, complete)
+    return replace(limit, bound="compute", value=tflops / tflops_in_unit, impossible_beyond=highest, peak_tflops=tflops)
+
+
+def _rate_limit(facts: _Facts, complete: bool) -> Limit:
+    """Return what the limits of all rates share. The peak itself is the limit, so the work need not be known."""
+    timed = _time_limit(facts, 1)
+    return Limit(
+        floor_ns=timed.floor_ns if timed else None,
+        bound="memory",
+        bytes=facts.work.bytes,
+        flops=facts.work.flops,
+        complete=complete,
+        launch_bound=bool(timed and timed.launch_bound),
+        stated=facts.stated,
+        value=0,
+        impossible_beyond=None,
+        peak_gb_s=None,
+        peak_tflops=None,
+    )
+
+
+def _least_memory_ns(facts: _Facts) -> float:
+    """Return the time for the bytes if the whole cache is warm and the clocks pass their rating."""
+    cache_bytes = (facts.peaks.cache_mb or _UNKNOWN_CACHE_MIB) * 2**20
+    cold_bytes = max((facts.proven.bytes or 0) - cache_bytes, 0)
+    return _memory_ns(cold_bytes, facts.peaks.bandwidth_gb_s) / CLOCK_ALLOWANCE
+
+
+def _memory_ns(size_bytes: float | None, gb_s: float | None) -> float:
+    return size_bytes / gb_s if size_bytes and gb_s else 0  # A gigabyte a second is a byte a nanosecond.
+
+
+def _compute_ns(flops: int | None, tflops: float | None) -> float:
+    return flops / (tflops * 1000) if flops and tflops else 0
+
+
+def _larger(first: int | None, second: int | None) -> int | None:
+    return max(first or 0, second or 0) or None
+
+
+class Judged(Protocol):
+    """A run, in any of the forms in which it is reported."""
+
+    @property
+    def value(self) -> float | None: ...
+
+    @property
+    def share_of_limit(self) -> float | None: ...
+
+    @property
+    def impossible(self) -> bool: ...
+
+
+def why_impossible(run: Judged, metric: Metric | None, limit: Limit | None) -> str:
+    """Give the reckoning by which an impossible run cannot be true."""
+    if not metric or not limit:
+        return FLAGS["impossible"]
+    claimed = figure(run.value, metric)
+    beyond = figure(limit.impossible_beyond, metric)
+    allowance = f"{CLOCK_ALLOWANCE - 1:.0%} over the peak"
+    if limit.peak_gb_s:
+        allowance = f"a warm cache and {allowance}"
+    if metric.unit not in NANOSECONDS_IN:
+        peak = figure(limit.value, metric)
+        return f"it claims {claimed}, but this GPU peaks at {peak}, or {beyond} with {allowance}"
+
+    steps = []
+    if limit.bytes and limit.peak_gb_s:
+        steps.append(f"{scaled_amount(limit.bytes, 'B')} at {scaled_amount(limit.peak_gb_s * 1e9, 'B/s')}")
+    if limit.flops and limit.peak_tflops:
+        steps.append(f"{scaled_amount(limit.flops, 'FLOP')} at {scaled_amount(limit.peak_tflops * 1e12, 'FLOPS')}")
+    whose = "the stated " if limit.stated else ""
+    floor = figure(limit.value, metric)
+    return f"it claims {claimed}, but {whose}{' and '.join(steps)} take {floor}, or {beyond} with {allowance}"
+
+
+def scaled_amount(amount: float, unit: str) -> str:
+    """Write an amount to three significant digits, as `12.9 GB` or `3.0 TB/s`."""
+    amount = float(f"{amount:.3g}")
+    scale, prefix = si_prefix(amount)
+    digits = f"{amount / scale:g}"
+    if len(digits) == 1:
+        digits += ".0"
+    return f"{digits} {prefix}{unit}"

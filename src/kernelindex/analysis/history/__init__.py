@@ -1,0 +1,1 @@
+"""A kernel over its revisions: `history` and `diff`."""

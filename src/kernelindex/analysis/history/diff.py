@@ -1,0 +1,230 @@
+"""Two revisions of a project or kernel, case by case."""
+
+import statistics
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kernelindex.analysis.history.cases import (
+    CaseDiff,
+    Pair,
+    case_diff,
+    pair_in,
+    with_earlier_stand_in,
+    with_replacements_joined,
+)
+from kernelindex.analysis.history.lines import Entry, are_tied, entries_of, lines_of
+from kernelindex.analysis.history.names import (
+    LATEST,
+    PREVIOUS,
+    entries_named,
+    find_revision,
+    no_such_revision,
+    read_entries,
+    revisions_in,
+    split_reference,
+)
+from kernelindex.analysis.history.series import SetupChange
+from kernelindex.analysis.published import IndexReader, refuse_early_index
+from kernelindex.format.fields import differences, get_at
+from kernelindex.format.findings import Place, RefusedError, wrong_argument
+from kernelindex.format.names import squashed
+from kernelindex.format.published.index import Group
+from kernelindex.format.wording.cases import short_revision
+from kernelindex.format.wording.text import listed
+
+
+@dataclass(frozen=True)
+class Unpublished:
+    """The runs of a submission that is not yet added."""
+
+    name: str
+    groups: tuple[Group, ...]
+    specs: Mapping[str, Any]
+    """The spec of each environment and protocol that they cite, by its digest."""
+
+
+@dataclass(frozen=True)
+class Diff:
+    name: str
+    old: str | None
+    """None if there is no earlier revision to fall back on."""
+    new: str
+    missing: str | None
+    """The old revision that was asked for, if it has no results."""
+    fail_over: float | None
+    compared: int
+    geometric_mean: float | None
+    """Of how many times as long the new revision takes, in the `compared` cases. 1.1 is 10% slower."""
+    regressions: int
+    cases: tuple[CaseDiff, ...]
+    environment_changes: tuple[SetupChange, ...]
+    unchecked: bool = False
+    """Whether `fail_over` had nothing to judge, because the cases vanished. Never with `fallback`."""
+    order_known: bool = True
+    """False if the old revision was chosen by an order that only the revisions' names gave."""
+
+    @property
+    def failed(self) -> bool:
+        return self.fail_over is not None and (self.regressions > 0 or self.unchecked)
+
+
+@dataclass(frozen=True)
+class _NewSide:
+    revision: str
+    entries: Sequence[Entry]
+    others: Sequence[Entry]
+    """The published runs of the same project or kernel, without `entries`."""
+    previous: str | None
+
+
+def diff(
+    reader: IndexReader,
+    old: str,
+    new: str | Unpublished,
+    gpu: str | None = None,
+    fail_over: float | None = None,
+    fallback: bool = False,
+) -> Diff:
+    """Compare `NAME@OLD` with `NAME@NEW`, or with unpublished runs. Raises RefusedError.
+
+    With `fallback`, the revision before the new one stands in for an old one that has no results.
+    """
+    if fail_over is not None and not 0 <= fail_over < float("inf"):
+        raise wrong_argument("fail_over", f"{fail_over} is not a share.", "Give 0.05 for 5%.")
+    name, asked = split_reference(old, "OLD")
+    side = _published(reader, name, new, gpu) if isinstance(new, str) else _unpublished(reader, name, new, gpu)
+    revisions = revisions_in(side.others)
+    found = find_revision(asked, revisions)
+    if asked == PREVIOUS and asked not in revisions:
+        found = side.previous
+    if found is None and not fallback:
+        if find_revision(asked, [side.revision]):
+            raise wrong_argument("NEW", "OLD and NEW are the same results.", f"Try {name}@{PREVIOUS} as OLD.")
+        raise no_such_revision(name, asked, revisions)
+    old_revision = found or side.previous
+
+    pairs = _pairs(side, old_revision, with_stand_ins=fallback or asked == PREVIOUS)
+    cases = [case_diff(pair, reader.catalog.policy.rerun_tolerance) for pair in pairs]
+    cases, ratios = _counted(cases, fail_over or 0)
+    all_vanished = not ratios and any(case.outcome == "vanished" for case in cases)
+    is_by_order = found is None or (asked in (LATEST, PREVIOUS) and asked not in revisions)
+    is_tied = any(are_tied(pair.old[0], pair.new[0]) for pair in pairs if pair.old and pair.new)
+    return Diff(
+        name=name,
+        old=old_revision,
+        new=side.revision,
+        missing=None if found else asked,
+        fail_over=fail_over,
+        compared=len(ratios),
+        geometric_mean=statistics.geometric_mean(ratios) if ratios else None,
+        regressions=sum(case.regression for case in cases),
+        cases=tuple(cases),
+        environment_changes=tuple(_setup_changes(reader, pairs, {} if isinstance(new, str) else new.specs)),
+        unchecked=all_vanished and fail_over is not None and not fallback,
+        order_known=not (is_by_order and is_tied),
+    )
+
+
+def _pairs(side: _NewSide, old_revision: str | None, with_stand_ins: bool) -> list[Pair]:
+    """Pair the two revisions' runs. `with_stand_ins` lets earlier revisions fill the old one's gaps."""
+    old_runs = {entry.run.digest for entry in side.others if entry.revision == old_revision}
+    new_runs = {entry.run.digest for entry in side.entries}
+    pairs = [pair_in(line, old_runs, new_runs) for line in lines_of([*side.others, *side.entries])]
+    if old_revision and with_stand_ins:
+        revisions = revisions_in(side.others)
+        earlier = set(revisions[: revisions.index(old_revision)])
+        pairs = [with_earlier_stand_in(pair, earlier) for pair in pairs]
+    return with_replacements_joined([pair for pair in pairs if pair.old or pair.new])
+
+
+def _published(reader: IndexReader, name: str, reference: str, gpu: str | None) -> _NewSide:
+    new_name, asked = split_reference(reference, "NEW")
+    if squashed(new_name) != squashed(name):
+        hint = "Give one name twice. `kernelindex compare` sets different kernels side by side."
+        raise wrong_argument("NEW", f"OLD is of {name}, and NEW of {new_name}.", hint)
+    entries = entries_named(read_entries(reader, name), name, gpu)
+    revisions = revisions_in(entries)
+    revision = find_revision(asked, revisions)
+    if revision is None:
+        raise no_such_revision(name, asked, revisions)
+    position = revisions.index(revision)
+    return _NewSide(
+        revision=revision,
+        entries=[entry for entry in entries if entry.revision == revision],
+        others=[entry for entry in entries if entry.revision != revision],
+        previous=revisions[position - 1] if position else None,
+    )
+
+
+def _unpublished(reader: IndexReader, name: str, submission: Unpublished, gpu: str | None) -> _NewSide:
+    refuse_early_index(reader.catalog, "a `diff` with a submission")
+    submitted = entries_of(submission.groups)
+    digests = {entry.run.digest for entry in submitted}
+    published = [entry for entry in read_entries(reader, name) if entry.run.digest not in digests]
+    named = entries_named([*published, *submitted], name, gpu)
+    entries = [entry for entry in named if entry.run.digest in digests]
+    others = [entry for entry in named if entry.run.digest not in digests]
+    if not entries:
+        hint = "Name the project or kernel that it measures in OLD."
+        raise RefusedError(Place(submission.name).error("not-found", f"This submission has no run of {name}.", hint))
+    _refuse_several_revisions(entries, submission.name)
+    revision = revisions_in(entries)[-1]
+    # A baseline with a version of its own, such as PyTorch's, is no part of this revision.
+    entries = [entry for entry in entries if entry.revision == revision or not entry.run.implementation.baseline]
+    earlier = revisions_in(others)
+    return _NewSide(revision, entries, others, earlier[-1] if earlier else None)
+
+
+def _refuse_several_revisions(entries: Sequence[Entry], path: str) -> None:
+    for line in lines_of(entries):
+        revisions = [short_revision(revision) for revision in revisions_in(line.entries)]
+        if len(revisions) > 1:
+            message = f"This submission has several revisions of {line.case.label}: {listed(revisions)}."
+            hint = "Add it, and then name one as PROJECT@REVISION."
+            raise RefusedError(Place(path).error("ambiguous-reference", message, hint))
+
+
+def _counted(cases: Sequence[CaseDiff], fail_over: float) -> tuple[list[CaseDiff], list[float]]:
+    """Mark the regressions, and return the cases with the ratios of those that count.
+
+    A baseline is usually somebody else's code, so it counts only if there is nothing else.
+    """
+    only_baselines = all(case.baseline for case in cases)
+    marked = []
+    ratios = []
+    for case in cases:
+        counts = only_baselines or not case.baseline
+        is_worse = case.outcome == "began_to_fail" or (case.real and (case.slowdown or 0) > fail_over)
+        marked.append(replace(case, regression=counts and is_worse))
+        if counts and case.slowdown is not None:
+            ratios.append(max(1 + case.slowdown, sys.float_info.epsilon))
+    return marked, ratios
+
+
+def _setup_changes(reader: IndexReader, pairs: Sequence[Pair], unpublished: Mapping[str, Any]) -> Iterator[SetupChange]:
+    """Yield each change of environment or protocol once. That includes one for which a case seems to have vanished."""
+    vanished = {_subject(pair): pair.old for pair in pairs if not pair.new}
+    seen = set()
+    for pair in pairs:
+        old_entries = pair.old or vanished.get(_subject(pair))
+        if not old_entries or not pair.new:
+            continue
+        old, new = old_entries[-1], pair.new[-1]
+        for part in ("environment", "protocol"):
+            before = getattr(old.group, part).digest
+            after = getattr(new.group, part).digest
+            if before != after and (before, after) not in seen:
+                seen.add((before, after))
+                new_spec = unpublished.get(after) or _published_spec(reader, new, part)
+                found = differences(new_spec, _published_spec(reader, old, part), part)
+                yield SetupChange(new.run.digest, new.revision, tuple(found))
+
+
+def _subject(pair: Pair) -> tuple[str, str]:
+    return pair.line.case.kernel, pair.line.case.workload.digest
+
+
+def _published_spec(reader: IndexReader, entry: Entry, part: str) -> Any:
+    return get_at(reader.dossier(entry.run.digest).manifests, (part, "spec"))

@@ -1,0 +1,109 @@
+"""A kernel is a line of revisions: the implementations of one operation that share a project and a symbol."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+
+from kernelindex.analysis.ranking import best_first_key
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.published.index import Metric, Named, Run
+from kernelindex.format.times import epoch_seconds
+
+KERNEL_LABEL = "kernel"
+NOT_YET = Decimal("Infinity")
+"""The publication time of a run that has none, which sorts after every other."""
+
+# FlashInfer-Bench calls every solution's entry point `run`, so that symbol tells no two kernels apart.
+_ENTRY_POINT = "run"
+_WITHDRAWN = {"RETRACTED", "SUPERSEDED"}
+
+
+@dataclass(frozen=True)
+class KernelRuns:
+    """One kernel's runs in a group. Retracted and superseded runs are not among them."""
+
+    kernel: str
+    runs: tuple[Run, ...]
+    """From the oldest revision to the newest."""
+    best: Run | None
+    """None if no run is ranked. It is impossible only if all the ranked ones are."""
+
+    @property
+    def latest(self) -> Run:
+        return self.runs[-1]
+
+
+def kernel_name(implementation: Manifest, project: Named | None, label: str) -> str:
+    """Return the name that all revisions of a kernel share, such as `liger-kernel/liger`.
+
+    `label` is the implementation's title without its operation's.
+    """
+    name = implementation.labels.get(KERNEL_LABEL) or _derived_name(implementation, label)
+    if project is None:
+        return name
+    # The importers put the project in front of the symbol already.
+    for prefix in (project.name, project.title.casefold()):
+        if name.casefold().startswith(f"{prefix}/"):
+            name = name[len(prefix) + 1 :]
+            break
+    return f"{project.name}/{name}"
+
+
+def _derived_name(implementation: Manifest, label: str) -> str:
+    called = implementation.spec["callable"]
+    symbol: str = called.get("symbol", "")
+    if symbol in ("", _ENTRY_POINT):
+        return label
+    if "interface" in called:  # Eager and compiled PyTorch run the same `forward`.
+        return f"{symbol}:{called['interface']}"
+    return symbol
+
+
+def is_withdrawn(run: Run) -> bool:
+    return not _WITHDRAWN.isdisjoint(run.reasons)
+
+
+def publication_time(run: Run) -> Decimal:
+    return epoch_seconds(run.published_at) if run.published_at else NOT_YET
+
+
+def in_revision_order(runs: Iterable[Run]) -> list[Run]:
+    """Sort one kernel's runs by when their revision was first measured, and then by time.
+
+    So a rerun of an old revision does not make it the latest.
+    """
+    by_time = list(runs)
+    if len(by_time) == 1:  # Most kernels have one run in a group, and the sort key is slow to make.
+        return by_time
+    by_time.sort(key=_time_order)
+    position: dict[str, int] = {}
+    for run in by_time:
+        position.setdefault(run.implementation.digest, len(position))
+    return sorted(by_time, key=lambda run: position[run.implementation.digest])
+
+
+def kernels_in(runs: Iterable[Run], metric: Metric | None) -> dict[str, KernelRuns]:
+    """Split a group's runs by kernel. The kernels keep the order of their first runs."""
+    by_kernel: dict[str, list[Run]] = defaultdict(list)
+    for run in runs:
+        if not is_withdrawn(run):
+            by_kernel[run.implementation.kernel].append(run)
+    better = metric.better if metric else None
+
+    def possible_then_best(run: Run) -> tuple[bool, tuple[float, str]]:
+        return run.impossible, best_first_key(run.value or 0, run.digest, better)
+
+    kernels = {}
+    for kernel, own in by_kernel.items():
+        best = min((run for run in own if run.rank), key=possible_then_best, default=None)
+        kernels[kernel] = KernelRuns(kernel, tuple(in_revision_order(own)), best)
+    return kernels
+
+
+def _time_order(run: Run) -> tuple[Decimal, Decimal, str, str]:
+    """An import often states only the day. The order of publication then settles a tie, and after it the version."""
+    # Padded numbers sort as numbers do, so that 1.9 comes before 1.10.
+    version = re.sub(r"[0-9]+", lambda number: number[0].zfill(12), run.implementation.revision or "")
+    return epoch_seconds(run.observed_at), publication_time(run), version, run.digest

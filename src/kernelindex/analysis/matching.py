@@ -1,0 +1,78 @@
+"""Matches what people type with the names, machines, dtypes and licences in an index."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from itertools import combinations
+
+from kernelindex.format.names import plain_dtype, squashed
+
+_WORD = re.compile(r"[^\W_]+")
+_SPDX_EXCEPTION = re.compile(r"\s+WITH\s+[^\s()]+")
+_SPDX_TOKEN = re.compile(r"[()]|[^\s()]+")
+
+
+def is_machine(asked: str, described: str) -> bool:
+    """Check whether `asked` names the machine that is described.
+
+    Only whole words match, so `a10` is not an A100 and `b200` is not a GB200.
+    Neighbouring words may be joined, as in `rtx4090`.
+    """
+    words = words_of(described)[:32]
+    spans = combinations(range(len(words) + 1), 2)
+    phrases = {"".join(words[start:end]) for start, end in spans}
+    if squashed(asked) in phrases:
+        return True
+    asked_words = words_of(asked)
+    return bool(asked_words) and phrases.issuperset(asked_words)
+
+
+def has_dtype(asked: str, stated: Iterable[str]) -> bool:
+    """Check whether a stated dtype is `asked` or a variant of it: `fp8` covers `fp8_e4m3`."""
+    wanted = plain_dtype(asked)
+    dtypes = map(plain_dtype, stated)
+    return any(dtype == wanted or dtype.startswith(f"{wanted}_") for dtype in dtypes)
+
+
+@dataclass
+class _Alternatives:
+    """The part of an SPDX expression, inside one pair of brackets, that has been read so far."""
+
+    earlier: bool = False
+    """Whether an alternative before the last `OR` is met."""
+    current: bool = True
+    """Whether every term since the last `OR` is met."""
+
+    def is_met(self) -> bool:
+        return self.earlier or self.current
+
+
+def permits(accepted: Collection[str], expression: str | None) -> bool:
+    """Check whether a valid SPDX expression can be met with the accepted licences alone.
+
+    A `WITH` exception is ignored, because it only grants more rights.
+    """
+    if expression is None:
+        return False
+    names = {name.casefold() for name in accepted}
+    if expression.casefold() in names:
+        return True
+    if not expression.strip():
+        return False
+    stack = [_Alternatives()]
+    for token in _SPDX_TOKEN.findall(_SPDX_EXCEPTION.sub("", expression)):
+        if token == "(":
+            stack.append(_Alternatives())
+        elif token == ")" and len(stack) > 1:
+            bracketed = stack.pop()
+            stack[-1].current &= bracketed.is_met()
+        elif token == "OR":
+            stack[-1] = _Alternatives(earlier=stack[-1].is_met())
+        elif token != "AND":
+            stack[-1].current &= token.casefold() in names
+    return len(stack) == 1 and stack[0].is_met()
+
+
+def words_of(text: str) -> list[str]:
+    """Split text into its runs of letters and digits, in lower case."""
+    return _WORD.findall(text.casefold())

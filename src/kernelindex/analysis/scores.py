@@ -1,0 +1,425 @@
+"""KernelBench's figures for models and projects, alone and side by side."""
+
+import math
+import re
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from kernelindex.analysis.history.lines import Entry
+from kernelindex.analysis.history.names import environments_on
+from kernelindex.analysis.kernels import is_withdrawn
+from kernelindex.analysis.leads import by_implementation, lead_of, top_two
+from kernelindex.analysis.published import IndexReader
+from kernelindex.format.findings import Place, RefusedError, nearest, shown, wrong_argument
+from kernelindex.format.names import squashed
+from kernelindex.format.published.index import Environment, Group, Named, Run
+from kernelindex.format.times import epoch_seconds
+from kernelindex.format.wording.cases import gpu_name
+from kernelindex.format.wording.figures import NANOSECONDS
+from kernelindex.format.wording.text import listed
+
+DEFAULT_THRESHOLDS = (1.0, 2.0)
+LEVEL_SIZES = {1: 100, 2: 100, 3: 50, 4: 20}
+PROBLEM_NAME = re.compile(r"kernelbench-l([0-9]{1,3})-([0-9]{1,6})-")
+_PRECISION = re.compile(r" \((fp16|bf16)\)$")
+
+MAX_NAMES = 16
+
+ProblemOutcome = Literal["won", "tied", "unsolved", "not_comparable"]
+_Problems = Mapping[int, list[Entry]]
+"""The results of each problem, by its number."""
+
+_SAMPLE_SUFFIX = re.compile(r", sample [0-9]+$")
+# KernelBench's pass@k counts every sample that compiled and gave the right output, whatever became of its timing.
+_PASSING = {"passed", "incomplete_evidence", "suspected_reward_hack"}
+
+
+# KernelBench's own figures for a model or a project. A speed-up is only ever over a baseline of the same group.
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One kernel for each problem of a level. Another sample, revision or machine is another attempt."""
+
+    level: int
+    project: Named
+    label: str
+    revision: str | None
+    precision: str
+    environment: Environment
+
+
+Attempted = tuple[Attempt, int, Entry]
+"""One result, with its attempt and its problem's number."""
+
+
+@dataclass(frozen=True)
+class FastP:
+    """KernelBench's fast_p: the problems that are correct and have a speed-up above `p`."""
+
+    p: float
+    count: int | None
+    share: float | None
+    """This and `count` are None if problems are correct but none has a baseline, unless `p` is 0."""
+
+
+@dataclass(frozen=True)
+class Score(Attempt):
+    problems: int
+    """The number of problems in the level, whether or not they were attempted."""
+    attempted: int
+    correct: int
+    correct_share: float
+    fast: tuple[FastP, ...]
+    geometric_mean: float | None
+    """The geometric mean of the speed-ups of the correct problems that have a baseline."""
+    median: float | None
+    without_baseline: int
+    """Correct problems whose group has no baseline. They count as not faster."""
+    with_caveat: int
+    in_several_revisions: int
+    """Problems that have runs against more than one version of their module. The latest run counts."""
+    statuses: Mapping[str, int]
+    impossible: int = 0
+    """Correct problems whose figure the GPU cannot reach. They count, as they do in KernelBench."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    scores: tuple[Score, ...]
+
+
+def score(
+    reader: IndexReader,
+    name: str,
+    gpu: str | None,
+    level: int | None,
+    thresholds: Sequence[float],
+    problems: int | None,
+) -> Scores:
+    """Score each attempt of the model or project `name`. Raise RefusedError if the index has none."""
+    attempts = attempts_in(reader, level)
+    chosen = attempts_named(attempts, name, gpu, level)
+    scores = [score_of(attempt, attempts[attempt], thresholds, problems) for attempt in chosen]
+    return Scores(tuple(scores))
+
+
+def attempts_in(reader: IndexReader, level: int | None) -> dict[Attempt, dict[int, list[Entry]]]:
+    """Return every attempt, with its results by the problem's number."""
+    return by_attempt(_results(reader, level))
+
+
+def by_attempt(results: Iterable[Attempted]) -> dict[Attempt, dict[int, list[Entry]]]:
+    attempts: dict[Attempt, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for attempt, number, result in results:
+        attempts[attempt][number].append(result)
+    return attempts
+
+
+def attempts_named(attempts: Collection[Attempt], name: str, gpu: str | None, level: int | None) -> list[Attempt]:
+    """Return the attempts of the model or project `name`. Raise RefusedError if there is none."""
+    named = [attempt for attempt in attempts if _has_name(attempt.project, name)]
+    if not named:
+        raise _unknown_name(name, level, attempts)
+    if gpu:
+        fitting = environments_on(gpu, {attempt.environment for attempt in named}, name)
+        named = [attempt for attempt in named if attempt.environment in fitting]
+    return sorted(named, key=_attempt_order)
+
+
+def _has_name(project: Named, name: str) -> bool:
+    """Check a project's name. A model's provider, such as `openrouter/deepseek/`, may be left out."""
+    without_provider = project.title.rpartition("/")[2]
+    return squashed(name) in map(squashed, (project.name, project.title, without_provider))
+
+
+def _unknown_name(name: str, level: int | None, attempts: Iterable[Attempt]) -> RefusedError:
+    known = sorted({attempt.project.title for attempt in attempts})
+    if meant := nearest(name, known):
+        hint = f"Did you mean `{meant}`?"
+    else:
+        titles = listed(known, 10) or "none"
+        hint = f"It has {titles}."
+    in_level = f" in level {level}" if level else ""
+    message = f"The index has no KernelBench results of {shown(name)}{in_level}."
+    return RefusedError(Place(name or '""').error("not-found", message, hint))
+
+
+def _attempt_order(attempt: Attempt) -> tuple[str, str, int, str]:
+    return gpu_name(attempt.environment), attempt.environment.digest, attempt.level, repr(attempt)
+
+
+def _results(reader: IndexReader, level: int | None) -> Iterator[Attempted]:
+    """Yield each KernelBench result that is not withdrawn, with its attempt and its problem's number."""
+    problems = _problems(reader, level)
+    entries = [entry for entry in reader.catalog.operations if entry.digest in problems]
+    for found in reader.each(reader.operation, entries):
+        problem_level, number = problems[found.operation.digest]
+        for group in found.groups:
+            for run in group.runs:
+                if is_withdrawn(run):
+                    continue
+                if attempt := attempt_of(problem_level, group, run):
+                    yield attempt, number, Entry(run, group)
+
+
+def _problems(reader: IndexReader, level: int | None) -> dict[str, tuple[int, int]]:
+    """Return the level and number of each KernelBench problem, by its operation's digest."""
+    problems = {}
+    for entry in reader.catalog.operations:
+        match = PROBLEM_NAME.match(entry.name)
+        if not match:
+            continue
+        problem_level, number = int(match[1]), int(match[2])
+        if level is None or level == problem_level:
+            problems[entry.digest] = (problem_level, number)
+    return problems
+
+
+def attempt_of(level: int, group: Group, run: Run) -> Attempt | None:
+    """Return the attempt that a run belongs to, or None if it has no project or is not a timing."""
+    kernel = run.implementation
+    if kernel.project is None or (group.metric and group.metric.unit != "ns"):
+        return None
+    match = _PRECISION.search(group.operation.title)
+    precision = match[1] if match else "fp32"
+    return Attempt(level, kernel.project, kernel.label, kernel.revision, precision, group.environment)
+
+
+def score_of(
+    attempt: Attempt, by_problem: Mapping[int, list[Entry]], thresholds: Sequence[float], level_size: int | None
+) -> Score:
+    problems = level_size or LEVEL_SIZES.get(attempt.level, 0)
+    if problems < len(by_problem):
+        message = f"Level {attempt.level} has results for {len(by_problem)} problems, more than its known size."
+        raise wrong_argument("--problems", message, "Pass its size as --problems, with --level.")
+    # The latest run counts, not the best, so that running a kernel again and again gains nothing.
+    runs = [latest(results).run for results in by_problem.values()]
+    correct = [run for run in runs if run.rank]
+    speedups = [run.speedup for run in correct if run.speedup]
+    statuses = Counter(run.status for run in runs)
+
+    def fast(p: float) -> FastP:
+        if p == 0:
+            return FastP(p, len(correct), len(correct) / problems)
+        if correct and not speedups:
+            return FastP(p, None, None)
+        count = sum(speedup > p for speedup in speedups)
+        return FastP(p, count, count / problems)
+
+    return Score(
+        **vars(attempt),
+        problems=problems,
+        attempted=len(runs),
+        correct=len(correct),
+        correct_share=len(correct) / problems,
+        fast=tuple(map(fast, thresholds)),
+        geometric_mean=statistics.geometric_mean(speedups) if speedups else None,
+        median=statistics.median(speedups) if speedups else None,
+        without_baseline=len(correct) - len(speedups),
+        with_caveat=sum(run.caveat is not None for run in runs),
+        in_several_revisions=sum(_has_several_revisions(results) for results in by_problem.values()),
+        statuses=dict(sorted(statuses.items())),
+        impossible=sum(run.impossible for run in correct),
+    )
+
+
+def latest(results: Sequence[Entry]) -> Entry:
+    return max(results, key=lambda result: (epoch_seconds(result.run.observed_at), result.run.digest))
+
+
+def _has_several_revisions(results: Sequence[Entry]) -> bool:
+    operations = {result.group.operation.digest for result in results}
+    return len(operations) > 1
+
+
+# Several models' KernelBench results side by side: wins by problem, and pass@k.
+
+
+@dataclass(frozen=True)
+class PassAtK:
+    """The chance that at least one of `k` samples is correct, averaged over the problems that have any sample."""
+
+    k: int
+    share: float | None
+    """None if no problem has `k` samples."""
+    problems: int
+    """Those that have `k` samples. Any other counts as 0, as it does in KernelBench."""
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One revision of a model or project, with all its samples."""
+
+    project: Named
+    label: str
+    revision: str | None
+    samples: int
+    """The most that any problem has."""
+    attempted: int
+    wins: int
+    pass_at_k: tuple[PassAtK, ...]
+    score: Score
+    """That of its first sample."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    number: int
+    title: str
+    outcome: ProblemOutcome
+    winner: int | None
+    """The winner's position among the entrants."""
+    runs: tuple[str | None, ...]
+    """Each entrant's fastest correct sample. `values` has their times in nanoseconds."""
+    values: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The entrants on one level, precision and machine."""
+
+    level: int
+    precision: str
+    environment: Environment
+    entrants: tuple[Entrant, ...]
+    problems: tuple[Problem, ...]
+
+
+@dataclass(frozen=True)
+class Contests(Scores):
+    contests: tuple[Contest, ...]
+
+
+def contests(
+    reader: IndexReader,
+    names: Sequence[str],
+    gpu: str | None,
+    level: int | None,
+    thresholds: Sequence[float],
+    problems: int | None,
+    ks: Sequence[int] = (),
+) -> Contests:
+    """Set the models or projects `names` side by side. Raises RefusedError if the index lacks one of them."""
+    if not 1 <= len(names) <= MAX_NAMES:
+        raise wrong_argument("MODEL", f"There are {len(names)} names.", f"Give 1 to {MAX_NAMES}.")
+    if any(k < 1 for k in ks):
+        raise wrong_argument("k", "k is a number of samples.", "Give 1 or more.")
+    attempts = attempts_in(reader, level)
+    scores = {}
+    for name in names:
+        for attempt in attempts_named(attempts, name, gpu, level):
+            scores[attempt] = score_of(attempt, attempts[attempt], thresholds, problems)
+
+    settings: dict[tuple[int, str, Environment], dict[Attempt, list[Attempt]]] = defaultdict(dict)
+    for attempt in scores:
+        entrant = without_sample(attempt)
+        settings[attempt.level, attempt.precision, attempt.environment].setdefault(entrant, []).append(attempt)
+
+    found = []
+    for setting, samples_of in settings.items():
+        results = [_results_of(samples, attempts) for samples in samples_of.values()]
+        firsts = [scores[min(samples, key=sample_order)] for samples in samples_of.values()]
+        judged = _judged_problems(results, reader.catalog.policy.minimum_effect)
+        found.append(Contest(*setting, _entrants(firsts, results, judged, ks), judged))
+    return Contests(tuple(scores.values()), tuple(found))
+
+
+def pass_at_k(samples: int, correct: int, k: int) -> float:
+    """Return the chance that `k` of the samples, drawn without replacement, include a correct one."""
+    return 1 - math.comb(samples - correct, k) / math.comb(samples, k)
+
+
+def without_sample(attempt: Attempt) -> Attempt:
+    """Return what all the samples of one model have in common."""
+    return replace(attempt, label=_SAMPLE_SUFFIX.sub("", attempt.label))
+
+
+def sample_order(attempt: Attempt) -> tuple[int, str]:
+    """Return a sort key by which sample 9 comes before sample 10."""
+    return len(attempt.label), attempt.label
+
+
+def _results_of(samples: Sequence[Attempt], attempts: Mapping[Attempt, _Problems]) -> _Problems:
+    """Return each problem's samples. Of several runs of one sample, the latest counts."""
+    by_problem = defaultdict(list)
+    for sample in samples:
+        for number, results in attempts[sample].items():
+            by_problem[number].append(latest(results))
+    return dict(by_problem)
+
+
+def _judged_problems(results: Sequence[_Problems], minimum_effect: float) -> tuple[Problem, ...]:
+    numbers = sorted({number for by_problem in results for number in by_problem})
+    problems = []
+    for number in numbers:
+        samples = [by_problem.get(number, []) for by_problem in results]
+        problems.append(_judged(number, samples, minimum_effect))
+    return tuple(problems)
+
+
+def _judged(number: int, samples: Sequence[list[Entry]], minimum_effect: float) -> Problem:
+    """Give the problem to the entrant with the fastest correct sample. Times compare only within one group."""
+    fastest = [_fastest(own) for own in samples]
+    solved = [result for result in fastest if result]
+    runs = [result.run for result in solved]
+    winner = None
+    outcome: ProblemOutcome
+    if not solved:
+        outcome = "unsolved"
+    elif len({result.group.key for result in solved}) > 1:
+        outcome = "not_comparable"
+    elif lead_of(top_two(runs, NANOSECONDS, by_implementation), minimum_effect) == "within_noise":
+        outcome = "tied"
+    else:
+        outcome = "won"
+        winner = fastest.index(_fastest(solved))
+    any_result = next(own[0] for own in samples if own)
+    return Problem(
+        number=number,
+        title=any_result.group.operation.title,
+        outcome=outcome,
+        winner=winner,
+        runs=tuple(result.run.digest if result else None for result in fastest),
+        values=tuple(result.run.value if result else None for result in fastest),
+    )
+
+
+def _fastest(results: Sequence[Entry]) -> Entry | None:
+    correct = [result for result in results if result.value]
+    return min(correct, key=lambda result: result.value or 0, default=None)
+
+
+def _entrants(
+    firsts: Sequence[Score], results: Sequence[_Problems], problems: Sequence[Problem], ks: Sequence[int]
+) -> tuple[Entrant, ...]:
+    wins = Counter(problem.winner for problem in problems)
+    sample_counts = [max(map(len, by_problem.values())) for by_problem in results]
+    ks = sorted(set(ks or (1, *sample_counts)))
+    entrants = []
+    for position, (first, by_problem) in enumerate(zip(firsts, results, strict=True)):
+        entrant = Entrant(
+            project=first.project,
+            label=without_sample(first).label,
+            revision=first.revision,
+            samples=sample_counts[position],
+            attempted=len(by_problem),
+            wins=wins[position],
+            pass_at_k=tuple(_mean_pass_at_k(by_problem, k) for k in ks),
+            score=first,
+        )
+        entrants.append(entrant)
+    return tuple(entrants)
+
+
+def _mean_pass_at_k(by_problem: _Problems, k: int) -> PassAtK:
+    chances = []
+    for samples in by_problem.values():
+        if len(samples) >= k:
+            correct = sum(sample.run.status in _PASSING for sample in samples)
+            chances.append(pass_at_k(len(samples), correct, k))
+    share = sum(chances) / len(by_problem) if chances else None
+    return PassAtK(k, share, len(chances))

@@ -1,0 +1,1 @@
+"""`search`: from a query's words to the leaders that fit."""

@@ -1,0 +1,1 @@
+"""LLM-serving results: cohorts, their frontiers, and the answer of `serving`."""

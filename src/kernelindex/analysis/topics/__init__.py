@@ -1,0 +1,1 @@
+"""The facts that span operations. Each is published as JSON beside its page."""

@@ -1,0 +1,76 @@
+"""The coverage of each model that operations are tagged with, as `kernelindex model NAME` finds it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from kernelindex.analysis.models.coverage import Deployment, ModelRow, cover, cover_with_group
+from kernelindex.analysis.models.known import KnownModel, known_models, tagged_needs
+from kernelindex.analysis.topics.addresses import gpu_family, model_page
+from kernelindex.analysis.topics.facts import Topic
+from kernelindex.analysis.topics.summaries import Summary
+from kernelindex.format.published.index import Catalog, CatalogEntry, Group, Header
+
+TOKENS = (1, 4096)
+"""A step of decoding for one user, and a prefill."""
+MAX_GPUS = 8
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What `kernelindex model NAME --gpu GPU --tokens TOKENS` finds."""
+
+    gpu: str
+    tokens: int
+    rows: tuple[ModelRow, ...]
+
+
+@dataclass(frozen=True)
+class ModelPage:
+    """models/NAME.json"""
+
+    model: Topic
+    """One GPU family, project, computation or model, as a list of them shows it."""
+    coverage: tuple[Coverage, ...]
+
+
+def deciding_groups(entry: CatalogEntry, groups: Sequence[Group], site: Header) -> tuple[Group, ...]:
+    """Return the few groups of an operation that a model's page can choose, or name as a reason."""
+    catalog = _catalog_of(site, [entry])
+    models = known_models(catalog)
+    if not models:
+        return ()
+    need = tagged_needs(models[0], catalog)[0]
+    kept = {}
+    for gpu in sorted({gpu_family(group.environment) for group in groups}):
+        for tokens in TOKENS:
+            _, group = cover_with_group(need, Deployment(gpu, tokens), [entry], groups)
+            if group:
+                kept[group.key] = replace(group, records=())
+    return tuple(kept.values())
+
+
+def model_facts(
+    model: KnownModel, summaries: Mapping[str, Summary], groups: Mapping[str, Sequence[Group]], site: Header
+) -> ModelPage:
+    """`summaries`, and the `groups` that `deciding_groups` kept, are by the operation's digest."""
+    entries = [summaries[digest].entry for digest in model.operations]
+    runs: Counter[str] = Counter()
+    for digest in model.operations:
+        runs.update({results.gpu: results.runs for results in summaries[digest].results})
+    needs = tagged_needs(model, _catalog_of(site, entries))
+    coverage = []
+    for gpu in sorted(runs, key=lambda name: (-runs[name], name))[:MAX_GPUS]:
+        for tokens in TOKENS:
+            found = []
+            for need in needs:
+                own_entries = [summaries[digest].entry for digest in need.operations]
+                own_groups = [group for digest in need.operations for group in groups[digest]]
+                found.append(cover(need, Deployment(gpu, tokens), own_entries, own_groups))
+            coverage.append(Coverage(gpu, tokens, tuple(found)))
+    topic = Topic(model.name, model.name, model_page(model.name), len(entries), runs.total())
+    return ModelPage(topic, tuple(coverage))
+
+
+def _catalog_of(site: Header, entries: Sequence[CatalogEntry]) -> Catalog:
+    return Catalog(**{**vars(site), "operations": tuple(entries)})

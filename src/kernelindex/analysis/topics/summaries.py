@@ -1,0 +1,261 @@
+"""What the topic pages need to know of one operation. It is worked out beside that operation's pages, and cached."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelindex.analysis.hardware.roofline import MOST_FROM_CACHE
+from kernelindex.analysis.kernels import is_withdrawn
+from kernelindex.analysis.leads import leader_of
+from kernelindex.analysis.records import RecordEntry, latest
+from kernelindex.analysis.standings import Leads, Tally, kernel_standings, project_name, project_standings
+from kernelindex.analysis.topics.addresses import gpu_family
+from kernelindex.format.published.index import CatalogEntry, Group, Header, Lead, Limit, Run
+from kernelindex.format.wording.cases import gpu_name, workload_case
+from kernelindex.format.wording.figures import figure, is_time
+from kernelindex.format.wording.runs import trust
+from kernelindex.format.wording.text import day
+
+RECORDS_OF_A_PROJECT = 20
+
+
+@dataclass(frozen=True)
+class Leader:
+    """The run that leads one group."""
+
+    group: str
+    """Its comparison key."""
+    run: str
+    """Its digest."""
+    kernel: str
+    """Its label."""
+    machine: str
+    case: str
+    """The workload in words. A suite says that it is one."""
+    figure: str
+    """The value with its unit."""
+    standing: Lead
+    """The group's standing, except that a disputed run's clear lead is `unknown`."""
+    trust: str
+    """The evidence level and the flags."""
+    share_of_limit: float | None
+    limit: Limit | None
+    """The best that the GPU allows for this workload; null where that is unknown. It affects no digest or rank."""
+
+
+@dataclass(frozen=True)
+class KernelLeads:
+    """The kernel that is first most often, by one measure."""
+
+    measure: str
+    """`speed`, or another metric's name."""
+    kernel: str
+    leads: Leads
+    """The groups in which a kernel or a project is ranked, by its place in them."""
+    disputed: bool
+
+
+@dataclass(frozen=True)
+class Results:
+    """One operation's results on one family of GPUs."""
+
+    operation: str
+    """Its digest."""
+    title: str
+    computation: str | None
+    """Its slug."""
+    gpu: str
+    sources: tuple[str, ...]
+    groups: int
+    suites: int
+    """Groups whose figure is an average over several sizes."""
+    impossible: int
+    """Groups whose best figure is impossible. Nobody leads them."""
+    runs: int
+    kernels: tuple[KernelLeads, ...]
+    largest: Leader | None
+    """The leader at the size with the most work or, if the work is not known, with the largest axis."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """A leader's time against the hardware's limit: one point of a chart."""
+
+    run: str
+    label: str
+    gpu: str
+    machine: str
+    share: float
+    limit: Limit
+
+
+@dataclass(frozen=True)
+class Revision:
+    revision: str | None
+    first_observed: str
+    last_observed: str
+    runs: int
+
+
+@dataclass(frozen=True)
+class ProjectWork:
+    """What one project has done for one operation."""
+
+    title: str
+    kernels: tuple[str, ...]
+    runs: Mapping[str, int]
+    """By GPU family, as `leads` is. Withdrawn runs are not counted."""
+    leads: Mapping[str, Leads]
+    tally: Tally
+    impossible: int
+    revisions: tuple[Revision, ...]
+    records: tuple[RecordEntry, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    entry: CatalogEntry
+    results: tuple[Results, ...]
+    shares: tuple[Share, ...]
+    machines: Mapping[tuple[str, str | None, str], int]
+    """The number of runs of each family, variant and name."""
+    projects: Mapping[str, ProjectWork]
+    """By name. Kernels of no project are under `NO_PROJECT`."""
+    is_ranked: bool
+    """Whether any group has a leader."""
+
+
+def summary_of(entry: CatalogEntry, groups: Sequence[Group], records: Sequence[RecordEntry], site: Header) -> Summary:
+    by_gpu: dict[str, list[Group]] = defaultdict(list)
+    machines: Counter[tuple[str, str | None, str]] = Counter()
+    for group in groups:
+        family = gpu_family(group.environment)
+        by_gpu[family].append(group)
+        machines[family, group.environment.variant, gpu_name(group.environment)] += len(group.runs)
+    minimum_effect = site.policy.minimum_effect
+    results = tuple(_results(entry, family, own, minimum_effect) for family, own in sorted(by_gpu.items()))
+    return Summary(
+        entry=entry,
+        results=results,
+        shares=tuple(_shares(groups)),
+        machines=dict(machines),
+        projects=_projects(groups, records, minimum_effect),
+        is_ranked=any(one.largest for one in results),
+    )
+
+
+def _led(groups: Sequence[Group]) -> list[tuple[Group, Run]]:
+    return [(group, leader) for group in groups if (leader := leader_of(group))]
+
+
+def _measure(group: Group) -> str:
+    metric = group.metric
+    if metric is None or is_time(metric) or (group.limit and metric.better == "higher"):
+        return "speed"
+    return metric.name
+
+
+def _results(entry: CatalogEntry, family: str, groups: Sequence[Group], minimum_effect: float) -> Results:
+    led = _led(groups)
+    runs = [run for group in groups for run in group.runs]
+    return Results(
+        operation=entry.digest,
+        title=entry.title,
+        computation=entry.computation.slug if entry.computation else None,
+        gpu=family,
+        sources=tuple(sorted({run.source for run in runs if run.source})),
+        groups=len(groups),
+        suites=sum(group.workload.suite is not None for group in groups),
+        impossible=sum(group.best is not None for group in groups) - len(led),
+        runs=len(runs),
+        kernels=tuple(_most_often_first(led, minimum_effect)),
+        largest=_leader(*max(led, key=_size_order)) if led else None,
+    )
+
+
+def _size_order(led: tuple[Group, Run]) -> tuple[object, ...]:
+    """Sort speed after other measures, and then by size. Of equal sizes, the nearest to its limit comes last."""
+    group, leader = led
+    limit = group.limit
+    work = (limit.flops or 0, limit.bytes or 0) if limit else (0, 0)
+    sizes = sorted(group.workload.axes.values(), reverse=True)
+    return _measure(group) == "speed", work, sizes, leader.share_of_limit or 0, len(group.runs), group.key
+
+
+def _leader(group: Group, run: Run) -> Leader:
+    return Leader(
+        group=group.key,
+        run=run.digest,
+        kernel=run.implementation.label,
+        machine=gpu_name(group.environment),
+        case=workload_case(group.workload),
+        figure=figure(run.value, group.metric),
+        standing=group.lead,
+        trust=trust(run, " · "),
+        share_of_limit=run.share_of_limit,
+        limit=group.limit,
+    )
+
+
+def _most_often_first(led: Sequence[tuple[Group, Run]], minimum_effect: float) -> Iterator[KernelLeads]:
+    by_measure: dict[str, list[tuple[Group, Run]]] = defaultdict(list)
+    for group, leader in led:
+        by_measure[_measure(group)].append((group, leader))
+    for measure in sorted(by_measure, key=lambda name: (name != "speed", name)):
+        standings = kernel_standings((group for group, _ in by_measure[measure]), minimum_effect)
+        wins: dict[str, list[Run]] = defaultdict(list)
+        for _, leader in by_measure[measure]:
+            wins[leader.implementation.kernel].append(leader)
+        _, kernel = min((standings[name].leads.most_first, name) for name in wins)
+        is_disputed = any(run.disputed for run in wins[kernel])
+        yield KernelLeads(measure, wins[kernel][0].implementation.label, standings[kernel].leads, is_disputed)
+
+
+def _shares(groups: Sequence[Group]) -> Iterator[Share]:
+    for group, run in _led(groups):
+        share = run.share_of_limit
+        # A share that not even a cache explains would flatten the rest of its chart.
+        if share and share <= MOST_FROM_CACHE and group.limit and is_time(group.metric):
+            machine = group.environment
+            label = f"{run.implementation.label}, {figure(run.value, group.metric)}"
+            yield Share(run.digest, label, gpu_family(machine), gpu_name(machine), share, group.limit)
+
+
+def _projects(groups: Sequence[Group], records: Sequence[RecordEntry], minimum_effect: float) -> dict[str, ProjectWork]:
+    runs: dict[str, list[tuple[str, Run]]] = defaultdict(list)
+    for group in groups:
+        for run in group.runs:
+            runs[project_name(run.implementation)].append((gpu_family(group.environment), run))
+    leads: dict[str, dict[str, Leads]] = defaultdict(lambda: defaultdict(Leads))
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    for group, _ in _led(groups):
+        for name, tally in project_standings([group], minimum_effect).items():
+            leads[name][gpu_family(group.environment)] += tally.leads
+            tallies[name] += tally
+    news: dict[str, list[RecordEntry]] = defaultdict(list)
+    for record in records:
+        news[project_name(record.run.implementation)].append(record)
+
+    found = {}
+    for name, own in runs.items():
+        project = own[0][1].implementation.project
+        kept = [run for _, run in own if not is_withdrawn(run)]
+        found[name] = ProjectWork(
+            title=project.title if project else "",
+            kernels=tuple(sorted({run.implementation.label for _, run in own})),
+            runs=dict(Counter(family for family, run in own if not is_withdrawn(run))),
+            leads=dict(leads[name]),
+            tally=tallies[name],
+            impossible=sum(run.impossible for run in kept),
+            revisions=tuple(_revisions(kept)),
+            records=tuple(latest(news[name], RECORDS_OF_A_PROJECT)) if project else (),
+        )
+    return found
+
+
+def _revisions(runs: Sequence[Run]) -> Iterator[Revision]:
+    days: dict[str | None, list[str]] = defaultdict(list)
+    for run in runs:
+        days[run.implementation.revision].append(day(run.observed_at))
+    for revision, observed in days.items():
+        yield Revision(revision, min(observed), max(observed), len(observed))

@@ -1,0 +1,1 @@
+"""Checks and times kernels, and describes the machine. It alone runs code."""

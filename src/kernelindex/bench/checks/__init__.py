@@ -1,0 +1,1 @@
+"""The correctness check: fresh values, tolerances, and guards on buffers, clocks and flags."""

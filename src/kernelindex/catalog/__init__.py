@@ -1,1 +1,0 @@
-"""Reads a registry's tree into findings, and into the groups and dossiers that later stages use."""

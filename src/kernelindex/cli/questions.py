@@ -1,0 +1,388 @@
+"""The commands that ask a published index."""
+
+import re
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kernelindex.cli import github, options
+from kernelindex.cli.options import asking, reads_an_index, timeout_option
+from kernelindex.cli.runner import answer, attempt, report
+from kernelindex.cli.terminal import say
+from kernelindex.format.findings import Place, SetupError
+from kernelindex.format.progress import Progress
+from kernelindex.format.published.index import EVIDENCE_LEVELS
+from kernelindex.format.wording.text import counted
+
+if TYPE_CHECKING:
+    from kernelindex.analysis.history.diff import Diff
+    from kernelindex.commands.asking import IndexOptions
+
+_gpu_option = click.option("--gpu", metavar="NAME", help="Such as h100. Default: each GPU by itself.")
+
+
+# `search`.
+
+
+def _axes(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
+    axes: dict[str, int] = {}
+    for text in given:
+        match = re.fullmatch(r"\s*([A-Za-z][\w-]*)\s*=\s*(-?[0-9]{1,16})\s*", text)
+        if not match:
+            raise click.BadParameter("give a name and a whole number, such as hidden_size=4096, once for each axis.")
+        name, size = match[1], int(match[2])
+        if name in axes and axes[name] != size:
+            raise click.BadParameter(f"{name} is given twice.")
+        axes[name] = size
+    return axes
+
+
+@click.command("search")
+@click.argument("words", nargs=-1)
+@click.option("--gpu", metavar="NAME", help="Such as h100, 'h100 pcie' or sm_90.")
+@click.option("--dtype", multiple=True, metavar="TYPE", help="One that the inputs have, such as bf16. Repeatable.")
+@click.option("--axis", "axes", multiple=True, callback=_axes, metavar="NAME=SIZE", help="An exact size. Repeatable.")
+@click.option("--evidence", type=click.Choice(EVIDENCE_LEVELS, case_sensitive=False), help="At least this level.")
+@options.accepted_licences
+@click.option("--deployable", is_flag=True, help="Only kernels with a known licence, and a recipe or source.")
+@click.option("--source", metavar="SLUG", help="Only runs imported from there, such as kernelbench; or none.")
+@click.option("--limit", type=click.IntRange(0), default=40, help="The most rows of text; 0 for all.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Only the first N groups, in JSON too.")
+@reads_an_index
+@options.formats()
+def search_command(
+    index_options: "IndexOptions", words: tuple[str, ...], limit: int, output_format: str, **filters: Any
+) -> None:
+    """Find the fastest known kernel: one leader per group, never a ranking across groups.
+
+    The words may name a computation, a GPU, a dtype, sizes, a project or a model, as in `rmsnorm b200 hidden=4096`.
+    With no exact answer it lists the nearest measured cases, and exits with 1.
+    """
+    from kernelindex.report.search import search_blocks
+
+    answer(
+        asking(index_options, lambda index: index.search(" ".join(words), **filters)),
+        partial(search_blocks, limit=limit),
+        output_format,
+        failed=lambda found: not found.matches,
+    )
+
+
+# The commands that read a published index.
+
+
+@click.command("show")
+@click.argument("reference", metavar="RUN|GROUP|OPERATION")
+@click.option("--cite", is_flag=True, help="Print a run's citation, as text and as BibTeX.")
+@click.option("--all", "every_run", is_flag=True, help="Rank every revision, not only each kernel's best and latest.")
+@reads_an_index
+@options.formats()
+def show_command(
+    index_options: "IndexOptions", reference: str, cite: bool, output_format: str, every_run: bool
+) -> None:
+    """Show a run's dossier, a group's ranking, or an operation's groups; or a serving run, cohort or model.
+
+    Give a name, an address, or 8 or more hex digits of a digest or key.
+    """
+    from kernelindex.report.show import found_blocks
+
+    work = asking(index_options, lambda index: index.cite(reference) if cite else index.find(reference))
+    answer(work, partial(found_blocks, every_run=every_run), output_format)
+
+
+@click.command("compare")
+@click.argument("runs", metavar="RUN RUN...", nargs=-1, required=True)
+@reads_an_index
+@options.formats()
+def compare_command(index_options: "IndexOptions", runs: tuple[str, ...], output_format: str) -> None:
+    """Set 2 to 8 runs side by side. There is a winner only inside one group, and only where the lead is real."""
+    from kernelindex.report.show import comparison_blocks
+
+    answer(asking(index_options, lambda index: index.compare(*runs)), comparison_blocks, output_format)
+
+
+def _default_table_format(out: Path | None) -> str | None:
+    if out is None:
+        return "csv"
+    by_suffix = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
+    return by_suffix.get(out.suffix.lower())
+
+
+@click.command("export")
+@click.option("--out", "-o", type=options.PATH, metavar="FILE", help="Default: standard output.")
+@click.option(
+    "--format", "table_format", type=click.Choice(["csv", "jsonl", "parquet"]), help="Default: by FILE's ending."
+)
+@click.option("--serving", is_flag=True, help="Write the serving runs instead, with a row for each measurement.")
+@reads_an_index
+def export_command(index_options: "IndexOptions", out: Path | None, table_format: str | None, serving: bool) -> None:
+    """Write every kernel run as one flat table; to standard output, as CSV."""
+    from kernelindex.commands.asking import export
+
+    if out == Path("-"):
+        out = None
+    chosen = table_format or _default_table_format(out)
+    if chosen is None:
+        raise click.UsageError("Give --format, or end the file's name in .csv, .jsonl or .parquet.")
+    if chosen == "parquet" and out is None:
+        raise click.UsageError("Parquet needs --out FILE.")
+    runs = attempt(lambda progress: export(index_options, chosen, out, progress, serving), reads_only=True)
+    if out:
+        say(f"Wrote {counted(runs, 'serving run' if serving else 'run')} to {out}.")
+
+
+@click.command("verify")
+@click.argument("index", metavar="[INDEX]", required=False, envvar="KERNELINDEX_INDEX")
+@timeout_option
+@options.workers
+@options.root_option
+@options.formats()
+def verify_command(
+    index: str | None, timeout: float, root: Path | None, output_format: str, workers: int | None
+) -> None:
+    """Recompute a published index from its own manifests: every checksum, digest, key, rank, level and signature.
+
+    INDEX is its folder or address. Default: $KERNELINDEX_INDEX, else site/ in the root.
+    """
+    from kernelindex.commands.building import DEFAULT_OUTPUT
+    from kernelindex.index.verify.verifier import verify
+    from kernelindex.registry.tree import find_root
+    from kernelindex.report.hosting import verification_blocks
+
+    report(
+        lambda progress: verify(index or find_root(root) / DEFAULT_OUTPUT, timeout, progress, workers),
+        verification_blocks,
+        output_format,
+    )
+
+
+# `model`, `get` and `mcp`.
+
+
+@click.command("model")
+@click.argument("model", metavar="[NAME|CONFIG.JSON]", required=False)
+@click.option("--gpu", metavar="NAME", help="Such as b200 or 'h100 pcie'.")
+@click.option("--tokens", type=int, default=1, metavar="N", help="In one step: a batch's, or a prompt's. Default: 1.")
+@click.option("--tensor-parallel", "--tp", type=int, default=1, metavar="N", help="Split the model over so many GPUs.")
+@click.option("--dtype", metavar="TYPE", help="Such as fp16, or fp8 for quantised weights. Default: the model's.")
+@options.accepted_licences
+@reads_an_index
+@options.formats()
+def model_command(
+    index_options: "IndexOptions", model: str | None, gpu: str | None, output_format: str, **wishes: Any
+) -> None:
+    """Find the best kernel that can ship for each operation of a language model, and say what is not covered.
+
+    Give a Hugging Face config.json, its folder, or a name that the index knows. With none, it lists those names.
+    """
+    from kernelindex.report.model import known_model_blocks, model_blocks
+
+    if model is None:
+        answer(asking(index_options, lambda index: {"models": index.models()}), known_model_blocks, output_format)
+    if gpu is None:
+        raise click.UsageError("Give --gpu, such as --gpu h100.")
+    answer(
+        asking(index_options, lambda index: index.model(_name_or_path(model), gpu=gpu, **wishes)),
+        model_blocks,
+        output_format,
+        failed=lambda found: not any(row.choice for row in found.rows),
+    )
+
+
+def _name_or_path(model: str) -> str | Path:
+    return Path(model) if model and Path(model).exists() else model
+
+
+@click.command("get")
+@click.argument("run")
+@click.option("--out", "-o", type=options.PATH, metavar="DIR", help="A new or empty folder. Default: by the kernel.")
+@reads_an_index
+@options.formats()
+def get_command(index_options: "IndexOptions", run: str, out: Path | None, output_format: str) -> None:
+    """Write a run's kernel, checked against its digest, with its licence and credit. Nothing is run.
+
+    If the index does not store the source, it prints the pinned install line or address.
+    """
+    from kernelindex.commands.getting import save_source
+    from kernelindex.report.source import source_blocks
+
+    if out == Path("-"):
+        raise click.UsageError("--out takes a folder, since the source comes with a notice.")
+    answer(
+        asking(index_options, lambda index: save_source(index.source(run), out)),
+        source_blocks,
+        output_format,
+        failed=lambda saved: not (saved.files or saved.kernel.install or saved.kernel.addresses),
+    )
+
+
+@click.command("mcp")
+@reads_an_index
+def mcp_command(index_options: "IndexOptions") -> None:
+    """Serve the index to a coding agent: a read-only MCP server, over standard input and output."""
+
+    def serve(progress: Progress) -> None:
+        if find_spec("mcp") is None or find_spec("mcp.server.mcpserver") is None:
+            message = "The MCP server needs version 2 of the package `mcp`."
+            hint = "Run `pip install 'mcp>=2.4,<3'`, or install this tool with its extra: `pip install '.[mcp]'`."
+            raise SetupError(Place("mcp").error("missing-package", message, hint))
+        from kernelindex.mcp.server import IndexServer
+
+        asking(index_options, lambda index: IndexServer(index, index_options.root).serve())(progress)
+
+    attempt(serve, reads_only=True)
+
+
+# `serving`.
+
+
+def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, str]]:
+    pairs = []
+    for text in given:
+        name, _, value = text.partition("=")
+        if not name or not value:
+            raise click.BadParameter("give a figure and a number, as in --max ttft_ms=500 or --min throughput=5000.")
+        pairs.append((name, value))
+    return pairs
+
+
+@click.command("serving")
+@click.argument("words", metavar="[MODEL]", nargs=-1)
+@click.option("--gpu", metavar="NAME", help="Such as b200, or 8xb200 for that many in all.")
+@click.option("--workload", metavar="WORDS", help="Such as interactive, 'v5.1 offline' or 'concurrency 64'.")
+@click.option(
+    "--max",
+    multiple=True,
+    callback=_limits,
+    metavar="METRIC=N",
+    help="Such as ttft_ms=500: p99, unless as in median_ttft_ms. Repeatable.",
+)
+@click.option("--min", multiple=True, callback=_limits, metavar="METRIC=N", help="Such as throughput=5000. Repeatable.")
+@click.option("--best", metavar="METRIC", help="Rank by this, such as throughput or tpot_ms. Default: the frontier.")
+@reads_an_index
+@options.formats()
+def serving_command(index_options: "IndexOptions", words: tuple[str, ...], output_format: str, **wishes: Any) -> None:
+    """Find the servers and settings that serve a language model best, for each cohort of comparable runs.
+
+    With no MODEL, it lists the models that have serving results.
+    """
+    from kernelindex.analysis.serving.answer import served_models
+    from kernelindex.report.serving import served_model_blocks, serving_blocks
+
+    if not words:
+        if any(wishes.values()):
+            raise click.UsageError("Give a MODEL. `kernelindex serving` alone lists them.")
+        answer(
+            asking(index_options, lambda index: {"models": served_models(index.cohorts())}),
+            served_model_blocks,
+            output_format,
+        )
+    answer(
+        asking(index_options, lambda index: index.serving(" ".join(words), **wishes)),
+        serving_blocks,
+        output_format,
+        failed=lambda found: not found.qualifying,
+    )
+
+
+# The commands that set revisions and models side by side.
+
+
+def _percentage(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    # The sign is required, since 0.5 could be a share or a percentage.
+    match = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]{1,6})?|\.[0-9]{1,6}) ?%|0", text.strip())
+    if not match:
+        raise click.BadParameter("give a percentage with its sign, such as 5% or 2.5%.")
+    return float(match[1] or 0) / 100
+
+
+@click.command("history")
+@click.argument("name", metavar="PROJECT|KERNEL")
+@_gpu_option
+@click.option("--points", is_flag=True, help="List every series and run. JSON always does.")
+@reads_an_index
+@options.formats()
+def history_command(
+    index_options: "IndexOptions", name: str, gpu: str | None, points: bool, output_format: str
+) -> None:
+    """Follow kernels over their revisions, and name the first revision of each lasting change.
+
+    An operation's name gives all of its kernels.
+    """
+    from kernelindex.report.history import history_blocks
+
+    lay_out = partial(history_blocks, with_points=points)
+    answer(asking(index_options, lambda index: index.history(name, gpu=gpu)), lay_out, output_format)
+
+
+@click.command("diff")
+@click.argument("old", metavar="PROJECT@OLD")
+@click.argument("new", metavar="PROJECT@NEW|FILE")
+@click.option(
+    "--fail-over",
+    callback=_percentage,
+    metavar="PERCENT",
+    help="Such as 5%. Exit 1 if a case is slower by more than this and its noise, or began to fail, or all vanished.",
+)
+@click.option("--fallback", is_flag=True, help="If OLD has no results, take the revision before NEW, or none.")
+@_gpu_option
+@reads_an_index
+@options.formats("markdown", "github")
+def diff_command(index_options: "IndexOptions", old: str, new: str, output_format: str, **choices: Any) -> None:
+    """Compare two revisions of a project or kernel, workload by workload.
+
+    A revision is a version, a commit or its start, `latest`, or `previous`. FILE is a submission that is not yet added.
+    """
+    from kernelindex.commands.diffing import diff_revisions
+    from kernelindex.report.diff import diff_blocks
+
+    def work(progress: Progress) -> "Diff":
+        return diff_revisions(old, new, index_options, progress=progress, **choices)
+
+    lay_out = partial(diff_blocks, as_comment=output_format == "markdown")
+    tell_github = github.tell_of_diff if output_format == "github" else None
+    answer(work, lay_out, output_format, failed=lambda found: found.failed, afterwards=tell_github)
+
+
+@click.command("score")
+@click.argument("names", metavar="MODEL|PROJECT...", nargs=-1, required=True)
+@_gpu_option
+@click.option("--level", type=click.IntRange(1), help="Default: each level by itself.")
+@click.option("--p", "-p", type=click.FloatRange(0, 1e6), multiple=True, help="For fast_p. Default: 1 and 2.")
+@click.option("--k", "-k", type=click.IntRange(1), multiple=True, help="For pass@k. Default: 1, and all samples.")
+@click.option("--problems", type=click.IntRange(1), help="The level's size, where it is not KernelBench's own.")
+@reads_an_index
+@options.formats()
+def score_command(
+    index_options: "IndexOptions", names: tuple[str, ...], k: tuple[int, ...], output_format: str, **filters: Any
+) -> None:
+    """Give KernelBench's figures: the share of a level that is correct, fast_p, and the geometric-mean speed-up.
+
+    With several names, or with --k, set them side by side, with wins by problem and pass@k.
+    """
+    from kernelindex.report.scores import contest_blocks, score_blocks
+
+    if len(names) == 1 and not k:
+        answer(asking(index_options, lambda index: index.score(names[0], **filters)), score_blocks, output_format)
+    answer(asking(index_options, lambda index: index.scores(*names, k=k, **filters)), contest_blocks, output_format)
+
+
+COMMANDS = (
+    search_command,
+    show_command,
+    compare_command,
+    export_command,
+    verify_command,
+    model_command,
+    get_command,
+    mcp_command,
+    serving_command,
+    history_command,
+    diff_command,
+    score_command,
+)

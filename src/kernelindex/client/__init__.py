@@ -1,1 +1,0 @@
-"""Reads a published index, and answers questions about it with typed results."""

@@ -1,1 +1,0 @@
-"""Answers a question about serving a model, cohort by cohort."""

@@ -1,0 +1,80 @@
+"""`diff`: compare two revisions, of which the new one may be a submission that is not yet added."""
+
+import tempfile
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kernelindex.analysis.groups import RankingContext, ranked_groups
+from kernelindex.analysis.history.diff import Diff, Unpublished
+from kernelindex.commands.adding import access
+from kernelindex.commands.asking import IndexOptions, opened
+from kernelindex.commands.planning import make_plan
+from kernelindex.format.findings import RefusedError, in_order, of_severity, shown, wrong_argument
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.intake.submission import InputFile, read_submission
+from kernelindex.registry.tree import FolderTree, optional_root
+
+_IMPORT_FIRST = (
+    "A file given to `diff` holds manifests. Store another tool's results with `kernelindex import FILE`, "
+    "and then give them as PROJECT@REVISION."
+)
+
+
+def diff_revisions(
+    old: str,
+    new: str,
+    index_options: IndexOptions,
+    gpu: str | None = None,
+    fail_over: float | None = None,
+    fallback: bool = False,
+    progress: Progress = no_progress,
+) -> Diff:
+    """Compare `NAME@OLD` with `NAME@NEW`, a submission's file, or `-` for standard input. Raises RefusedError."""
+    compared: str | Unpublished = new
+    if new == "-" or (Path(new).exists() and not Path(new).is_dir()):
+        compared = read_unpublished(new, index_options.root, progress)
+    elif "@" not in new:
+        message = f"{shown(new)} is neither a file nor PROJECT@REVISION."
+        raise wrong_argument("NEW", message, "Check the path, or put the project and @ in front of the revision.")
+    with opened(index_options, progress) as index:
+        return index.diff(old, compared, gpu=gpu, fail_over=fail_over, fallback=fallback)
+
+
+def read_unpublished(name: str, root: Path | None, progress: Progress = no_progress) -> Unpublished:
+    """Judge a submission as `add` would, and rank its runs. Nothing is written. Raises RefusedError.
+
+    With no registry at hand, the submission must hold all that it cites.
+    """
+    file = InputFile.read(name)
+    if found_root := optional_root(root):
+        with access(found_root, dry_run=True):
+            return _ranked(file, Registry(FolderTree(found_root)), progress)
+    with tempfile.TemporaryDirectory(prefix="kernelindex-") as empty:
+        return _ranked(file, Registry(FolderTree(Path(empty))), progress)
+
+
+def _ranked(file: InputFile, registry: Registry, progress: Progress) -> Unpublished:
+    now = datetime.now(UTC)
+    submission = read_submission([file], registry, progress=progress)
+    plan = make_plan(registry, submission, now, progress=progress)
+    findings = [*submission.findings, *plan.registry_errors, *(fault.finding() for fault in plan.faults)]
+    if errors := of_severity(findings, "error"):
+        first, *others = in_order(errors)
+        holds_no_manifest = first.code in ("not-a-manifest", "syntax") and b"apiVersion" not in file.data
+        if holds_no_manifest:
+            raise RefusedError(replace(first, hint=_IMPORT_FIRST))
+        raise RefusedError(first, *others)
+
+    submitted = {manifest.digest for manifest in submission.manifests}
+    context = RankingContext.unpublished(registry, now)
+    groups = []
+    specs = {}
+    for planned in plan.touched:
+        for group in ranked_groups(planned.partition, context):
+            groups.append(replace(group, runs=tuple(run for run in group.runs if run.digest in submitted)))
+        for resolved in planned.partition.runs:
+            specs[resolved.environment.digest] = resolved.environment.spec
+            specs[resolved.protocol.digest] = resolved.protocol.spec
+    return Unpublished(file.path, tuple(groups), specs)

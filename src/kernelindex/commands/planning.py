@@ -1,0 +1,248 @@
+"""Works out what a submission would add to a registry, and checks the partitions that it changes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from kernelindex.analysis.groups import RankingContext
+from kernelindex.format.digests import short
+from kernelindex.format.findings import Finding, Violation, of_severity
+from kernelindex.format.kinds import DEPENDENCY_ORDER, IMPLEMENTATION
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published.dossier import Signature
+from kernelindex.gate import admission
+from kernelindex.registry import layout
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.intake.known_sources import import_hint
+from kernelindex.registry.intake.references import UNKNOWN_DIGEST
+from kernelindex.registry.intake.submission import TELL_KERNELS_APART, Submission
+from kernelindex.registry.loading import LoadedFiles, artifact_findings, read_artifact
+from kernelindex.registry.rules.partition import Fault, Partition, check_partition
+from kernelindex.registry.rules.references import UNRESOLVED, root_of
+from kernelindex.registry.tree import TreeFile
+
+METADATA_KEPT = "metadata-kept"
+
+
+#
+# Nothing is written here.
+
+
+@dataclass
+class PlannedPartition:
+    """One partition as it would be with the submission. The shared folders count as a partition."""
+
+    partition: Partition
+    stored: dict[str, Manifest]
+    stored_paths: set[str]
+    new: list[Manifest]
+    """The manifests to add, each after the manifests that it cites."""
+    new_signatures: dict[str, Signature] = field(default_factory=dict)
+
+
+@dataclass
+class Plan:
+    touched: list[PlannedPartition] = field(default_factory=list)
+    present: list[Manifest] = field(default_factory=list)
+    """The stored copies of the submitted manifests that the registry already has."""
+    artifacts: dict[str, bytes] = field(default_factory=dict)
+    """The submitted artifacts that the registry does not have yet, by digest."""
+    faults: list[Fault] = field(default_factory=list)
+    """The faults of the submission. Errors in stored files are in `registry_errors`."""
+    refused: dict[str, Fault] = field(default_factory=dict)
+    """The first error of each manifest that `skip_bad` left out, by the manifest's digest."""
+    registry_errors: list[Finding] = field(default_factory=list)
+
+
+def make_plan(
+    registry: Registry,
+    submission: Submission,
+    now: datetime | None,
+    skip_bad: bool = False,
+    progress: Progress = no_progress,
+) -> Plan:
+    """Check a submission against the registry, and return what adding it would do.
+
+    With `now`, the admission rules apply too. With `skip_bad`, a manifest with an error is left out.
+    """
+    planner = _Planner(registry, submission, now, skip_bad)
+    manifests = sorted(planner.offered.values(), key=lambda manifest: DEPENDENCY_ORDER[manifest.kind])
+    by_partition: dict[str, list[Manifest]] = defaultdict(list)
+    for manifest in manifests:
+        by_partition[planner.partition_for(manifest)].append(manifest)
+
+    done = 0
+    for suffix in sorted(by_partition):
+        planner.plan_partition(suffix, by_partition[suffix])
+        done += len(by_partition[suffix])
+        progress("Checking manifests", done, len(manifests))
+    # Several partitions may cite one damaged file.
+    planner.plan.registry_errors = list(dict.fromkeys(planner.plan.registry_errors))
+    return planner.plan
+
+
+class _Planner:
+    def __init__(self, registry: Registry, submission: Submission, now: datetime | None, skip_bad: bool) -> None:
+        self._registry = registry
+        self._now = now
+        self._skip_bad = skip_bad
+        self._signatures = submission.signatures
+        self.offered: dict[str, Manifest] = {}
+        for manifest in submission.manifests:
+            self.offered.setdefault(manifest.digest, manifest)
+        self.plan = Plan(registry_errors=of_severity(registry.own_findings, "error"))
+        self._plan_artifacts(submission.artifacts)
+
+        stored_context = registry.surroundings()
+
+        def read_offered_or_stored(digest: str) -> bytes | None:
+            return submission.artifacts.get(digest) or stored_context.read_artifact(digest)
+
+        self._context = replace(
+            stored_context,
+            read_artifact=read_offered_or_stored,
+            sources={*registry.sources, *submission.sources},
+        )
+
+    def find(self, digest: str) -> Manifest | None:
+        return self.offered.get(digest) or self._registry.find(digest)
+
+    def partition_for(self, manifest: Manifest) -> str:
+        """Return the suffix of the manifest's partition.
+
+        It is empty for a shared manifest, and for one whose references lead nowhere.
+        """
+        if root := root_of(manifest, self.find):
+            return short(root.digest)
+        # It may cite a stored file that is damaged. Checking that partition reports the damage.
+        for _, digest in manifest.references():
+            if suffix := self._registry.partition_listing(digest):
+                return suffix
+        return ""
+
+    def plan_partition(self, suffix: str, submitted: list[Manifest]) -> None:
+        """Check one partition together with its submitted manifests, and add it to the plan."""
+        files, loaded = self._load(suffix, submitted)
+        signatures = loaded.signatures.by_attestation()
+        new_signatures = self._add_signatures(submitted, signatures)
+        broken = self._registry.surroundings([short(UNKNOWN_DIGEST), *loaded.broken]).broken
+        # Kept in `_context`, `self.find` would make a cycle, which holds the plan in memory after its use.
+        context = replace(self._context, find=self.find, broken=broken, signatures=signatures)
+        stored = loaded.manifests
+        new = {manifest.digest: manifest for manifest in submitted if manifest.digest not in stored}
+        while True:
+            partition = check_partition([*stored.values(), *new.values()], context)
+            faults = list(self._faults(partition, new, new_signatures))
+            errors = _first_errors(faults)
+            refused = new.keys() & errors.keys()
+            if not self._skip_bad or not refused:
+                break
+            # A manifest that cites a refused one is refused in the next round.
+            for digest in refused:
+                self.plan.refused[digest] = errors[digest]
+                del new[digest]
+                del self.offered[digest]
+
+        self.plan.faults += faults
+        for manifest in submitted:
+            if manifest.digest in stored:
+                self.plan.present.append(stored[manifest.digest])
+                self.plan.faults += _metadata_warnings(manifest, stored[manifest.digest])
+        stored_paths = {file.path for file in files}
+        planned = PlannedPartition(partition, stored, stored_paths, list(new.values()), new_signatures)
+        self.plan.touched.append(planned)
+
+    def _plan_artifacts(self, artifacts: dict[str, bytes]) -> None:
+        """Add the new artifacts to the plan. A damaged file in the place of one is an error."""
+        tree = self._registry.tree
+        damaged = []
+        for digest, data in artifacts.items():
+            if read_artifact(tree, digest) is None:
+                self.plan.artifacts[digest] = data
+                path = layout.artifact_path(digest)
+                if tree.read(path, 0) is not None:
+                    damaged.append(TreeFile(path, True))
+        self.plan.registry_errors += artifact_findings(tree, damaged)
+
+    def _load(self, suffix: str, submitted: list[Manifest]) -> tuple[list[TreeFile], LoadedFiles]:
+        """Load a partition's stored files, and add their errors to the plan."""
+        registry = self._registry
+        if suffix:
+            files = registry.partition_files(suffix)
+            loaded = registry.load(files)
+        else:
+            files = registry.shared_files
+            loaded = registry.shared_manifests.with_cited(short(manifest.digest) for manifest in submitted)
+        findings = [*loaded.findings, *registry.misplaced(loaded)]
+        findings += registry.errors_in_cited([*loaded.manifests.values(), *submitted])
+        self.plan.registry_errors += of_severity(findings, "error")
+        return files, loaded
+
+    def _add_signatures(
+        self, submitted: list[Manifest], stored: dict[str, dict[str, Signature]]
+    ) -> dict[str, Signature]:
+        """Add the new signatures to `stored`, and return them by their attestation's digest."""
+        submitted_digests = {manifest.digest for manifest in submitted}
+        new = {}
+        for digest in self._signatures.keys() & submitted_digests:
+            signature = self._signatures[digest]
+            by_fingerprint = stored.setdefault(digest, {})
+            if signature.key.fingerprint not in by_fingerprint:
+                by_fingerprint[signature.key.fingerprint] = signature
+                new[digest] = signature
+        return new
+
+    def _faults(self, partition: Partition, new: dict[str, Manifest], signed: dict[str, Signature]) -> Iterator[Fault]:
+        """Yield the submission's faults. Errors of stored manifests go to `registry_errors`."""
+        for fault in partition.faults:
+            if admission.is_of_new(fault, new, self.plan.artifacts):
+                if self._now:
+                    fault = admission.as_new(fault)
+                yield _with_import_hint(fault)
+            elif _is_error(fault):
+                self.plan.registry_errors.append(fault.finding())
+        if self._now:
+            trust = RankingContext.unpublished(self._registry, self._now).trust_in(partition)
+            pairs = {(digest, signature.key.fingerprint) for digest, signature in signed.items()}
+            arrivals = admission.Arrivals(new, pairs, self._now, trust)
+            yield from admission.admission_faults(partition, arrivals)
+
+
+def _is_error(fault: Fault) -> bool:
+    return fault.violation.severity == "error"
+
+
+def _first_errors(faults: list[Fault]) -> dict[str, Fault]:
+    """Return the first error of each manifest, by the manifest's digest."""
+    errors = {}
+    for fault in reversed(faults):  # An earlier error overwrites a later one.
+        if _is_error(fault):
+            errors[fault.manifest.digest] = fault
+    return errors
+
+
+def _with_import_hint(fault: Fault) -> Fault:
+    if fault.violation.code != UNRESOLVED:
+        return fault
+    if hint := import_hint(fault.manifest):
+        return replace(fault, violation=replace(fault.violation, hint=hint))
+    return fault
+
+
+def _metadata_warnings(submitted: Manifest, stored: Manifest) -> Iterator[Fault]:
+    if not _is_contained_in(submitted.document["metadata"], stored.document["metadata"]):
+        message = f"This {stored.noun} is already stored with other metadata, which is kept."
+        hint = f"To change it, edit `metadata` in {stored.origin.path}."
+        if stored.kind == IMPLEMENTATION and stored.name != submitted.name:
+            hint = f"Its runs are published as those of {stored.name}. {TELL_KERNELS_APART}"
+        yield Fault(submitted, Violation(METADATA_KEPT, ("metadata",), message, hint, "warning"))
+
+
+def _is_contained_in(submitted: Any, stored: Any) -> bool:
+    """Return whether `stored` has every value of `submitted`. It may have more keys."""
+    if isinstance(submitted, dict) and isinstance(stored, dict):
+        return all(_is_contained_in(value, stored.get(key)) for key, value in submitted.items())
+    return bool(submitted == stored)

@@ -1,0 +1,1 @@
+"""What a manifest and the index are: parsing, digests, types and findings."""

@@ -1,0 +1,96 @@
+"""The registry's own files: registry.yaml, signers.yaml and sources/<slug>.yaml."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kernelindex.format.explain import schema_violations
+from kernelindex.format.fields import get_at, stated
+from kernelindex.format.findings import RefusedError, SetupError
+from kernelindex.format.parsing.documents import Document, read_stored
+from kernelindex.format.published.index import FORMAT_VERSION, OwnGpu, Policy, Source
+
+
+@dataclass(frozen=True)
+class Settings:
+    title: str = "Kernel benchmark registry"
+    base_url: str | None = None
+    repository: str | None = None
+    policy: Policy = field(default_factory=Policy)
+    removed: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each digest that was taken down."""
+    gpus: tuple[OwnGpu, ...] = ()
+
+
+def read_settings(data: bytes, path: str) -> Settings:
+    """Read registry.yaml. Raises RefusedError, or SetupError if the registry is newer than this tool."""
+    value = read_stored(data, path, _valid_settings)
+    policy = value.get("policy", {})
+    default = Policy()
+    return Settings(
+        title=value.get("title", Settings.title),
+        base_url=value.get("baseUrl"),
+        repository=value.get("repository"),
+        policy=Policy(
+            minimum_effect=policy.get("minimumEffect", default.minimum_effect),
+            rerun_tolerance=policy.get("rerunTolerance", default.rerun_tolerance),
+            stale_after_days=policy.get("staleAfterDays", default.stale_after_days),
+        ),
+        removed={row["digest"]: row["reason"] for row in value.get("removed", ())},
+        gpus=tuple(_own_gpu(row) for row in value.get("gpus", ())),
+    )
+
+
+def check_signers(data: bytes, path: str) -> Document:
+    """Read signers.yaml, and check it against its schema. Raises RefusedError."""
+    return read_stored(data, path, _valid_signers)
+
+
+def make_source(document: Document) -> Source:
+    """Check a document against the schema of a source, and return that source. Raises RefusedError."""
+    return Source(**_valid("source", document))
+
+
+def read_source(data: bytes, path: str) -> Source:
+    """Read a sources/<slug>.yaml file. Raises RefusedError."""
+    return read_stored(data, path, make_source)
+
+
+def source_yaml(source: Source) -> bytes:
+    from kernelindex.format.writer import to_yaml  # Slow to import, and most commands only read.
+
+    return to_yaml(stated(vars(source)), "source")
+
+
+def _own_gpu(row: Mapping[str, Any]) -> OwnGpu:
+    return OwnGpu(
+        vendor=row["vendor"],
+        family=row["family"],
+        variant=row.get("variant"),
+        architecture=row["architecture"],
+        spellings=tuple(row.get("spellings", ())),
+        bandwidth_gb_s=row.get("bandwidthGbS"),
+        cache_mib=row.get("cacheMib"),
+        tflops=row.get("tflops", {}),
+        sources=tuple(row.get("sources", ())),
+    )
+
+
+def _valid_settings(document: Document) -> Any:
+    version = get_at(document.value, ("formatVersion",))
+    if type(version) is int and version > FORMAT_VERSION:
+        message = f"This registry has formatVersion {version}, and this tool reads up to {FORMAT_VERSION}."
+        place = document.origin.place(("formatVersion",))
+        raise SetupError(place.error("newer-format", message, "Upgrade kernelindex-registry."))
+    return _valid("registry", document)
+
+
+def _valid_signers(document: Document) -> Document:
+    return Document(_valid("signers", document), document.origin)
+
+
+def _valid(schema: str, document: Document) -> Any:
+    """Return the document's value if the schema accepts it. Raises RefusedError otherwise."""
+    if violations := schema_violations(document, schema):
+        raise RefusedError(*map(document.origin.finding, violations))
+    return document.value

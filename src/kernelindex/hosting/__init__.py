@@ -1,1 +1,0 @@
-"""The hook and the workflows that `init` gives a new registry."""

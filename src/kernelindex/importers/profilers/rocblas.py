@@ -1,0 +1,280 @@
+"""Imports the output of rocblas-bench, hipblas-bench and hipblaslt-bench. Each timed row becomes a run."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kernelindex.format import kinds
+from kernelindex.format.findings import Place, RefusedError, SetupError, choose_from, shown, wrong_argument
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import plain_dtype, token
+from kernelindex.format.parsing.documents import Origin
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.units import as_primary, measurement
+from kernelindex.importers.collector import Collector, ImportedResults
+from kernelindex.importers.files import AS_WRITTEN, read_text
+from kernelindex.importers.formats import refuse_others, wrong_format
+from kernelindex.importers.machines import Machines
+from kernelindex.importers.opaque import BenchmarkResult, ImportedKernel, manifests_of
+from kernelindex.importers.options import ImportOptions, missing, missing_flag
+from kernelindex.importers.profilers.gemm import (
+    Gemm,
+    GemmResult,
+    Library,
+    check_architecture,
+    gemm_manifests,
+    missing_revision,
+)
+from kernelindex.importers.profilers.logs import Log, Row, cells_by_name
+from kernelindex.importers.profilers.rocblas_output import (
+    DTYPES,
+    RATE_COLUMN,
+    TIME_COLUMNS,
+    Result,
+    arguments_of,
+    client_log,
+    gemm_of,
+    parameters_of,
+    results_in,
+    tuning_of,
+)
+from kernelindex.importers.sheets import cut_off, numerals_of
+
+_LIBRARIES = {
+    name.lower(): Library(name, f"https://github.com/ROCm/{name}", "MIT", f"{name.lower()}-bench")
+    for name in ("rocBLAS", "hipBLAS", "hipBLASLt")
+}
+_FUNCTION = re.compile(r"[A-Za-z0-9_]{1,100}")
+_HEADERLESS_ROW = re.compile(r"(?m)^ *[NTC],[NTC],.{0,500}_r,")
+_LARGE_NORM_ERROR = 0.1
+
+
+def import_rocblas(
+    path: Path,
+    stated: ImportOptions,
+    function: str | None = None,
+    dtype: str | None = None,
+    decimal: str | None = None,
+    progress: Progress = no_progress,
+) -> ImportedResults:
+    """Import a client's output, or a tuning file of hipBLASLt. Raises RefusedError.
+
+    `function` and `dtype` are for rows that do not state them.
+    """
+    log = _read_log(path)
+    results = results_in(log)
+    _require_flags(results, stated, function, dtype, Place(str(path)))
+    unlogged = {}
+    if function:
+        unlogged["function"] = function
+    if dtype:
+        unlogged["a_type"] = _type_name(dtype)
+
+    collector = Collector(stated, {slug: library.source for slug, library in _LIBRARIES.items()})
+    converter = _ResultConverter(collector, log, results, unlogged, decimal)
+    seen = set()
+    for done, result in enumerate(results, 1):
+        identity = tuple(result.cell(column) for column in ("transa", "transb", "m", "n", "k", "us"))
+        if result.is_winner and identity in seen:
+            collector.pass_over("winners, which repeat a row above them")
+        else:
+            collector.row(f"line {result.line.place.line}", partial(converter.manifests, result))
+        seen.add(identity)
+        progress("Reading rows", done, len(results))
+    return collector.result()
+
+
+def _read_log(path: Path) -> Log:
+    text = read_text(path)
+    if log := client_log(text):
+        return log
+    place = Place(str(path))
+    if _HEADERLESS_ROW.search(text.content):
+        message = "This tuning file has no header. Such files may copy one timing to other sizes."
+        raise RefusedError(place.error("wrong-format", message, "Import the output of hipblaslt-bench itself."))
+    refuse_others(path, "rocblas")
+    raise wrong_format(place, "rocblas", "text with no column such as rocblas-Gflops")
+
+
+def _require_flags(
+    results: Sequence[Result], stated: ImportOptions, function: str | None, dtype: str | None, place: Place
+) -> None:
+    """Raise one SetupError that names each flag that some row needs, and that is absent."""
+    headed = [result for result in results if result.header]
+    headers = [result.header for result in results if result.header]
+    findings = []
+    if not (stated.gpu or stated.env or all(result.device.name for result in headed)):
+        hint = "Pass --gpu with the name that amd-smi or rocm-smi gives, or --env FILE."
+        findings.append(missing_flag("--gpu", "which GPU it was", hint, place))
+    if not stated.observed_at:
+        findings.append(missing("--observed-at", place))
+    if not stated.revision and not all(result.version for result in headed):
+        findings.append(missing_revision(place))
+    # hipBLASLt has only one routine.
+    if not function and any("function" not in header.columns and header.library != "hipblaslt" for header in headers):
+        hint = "Pass the client's -f, such as --function gemm. With --log_function_name, the client prints it."
+        findings.append(missing_flag("--function", "which routine it timed", hint, place))
+    if not dtype and any("a_type" not in header.columns for header in headers):
+        hint = "Pass the client's -r, such as --dtype f32_r. With --log_datatype, rocblas-bench prints it."
+        findings.append(missing_flag("--dtype", "its dtype", hint, place))
+    if findings:
+        raise SetupError(*findings)
+
+
+def _type_name(dtype: str) -> str:
+    """Return the clients' name for --dtype, which may be theirs, ours, or a letter of BLAS."""
+    names = {ours: theirs for theirs, ours in DTYPES.items()}
+    names |= {"h": "f16_r", "s": "f32_r", "d": "f64_r", "c": "f32_c", "z": "f64_c"}
+    name = names.get(plain_dtype(dtype), dtype.casefold())
+    if name not in DTYPES:
+        raise wrong_argument("--dtype", f"There is no dtype {shown(dtype)}.", choose_from(name, list(DTYPES)))
+    return name
+
+
+class _ResultConverter:
+    def __init__(
+        self, collector: Collector, log: Log, results: Sequence[Result], unlogged: dict[str, str], decimal: str | None
+    ) -> None:
+        self._collector = collector
+        self._machines = Machines(collector)
+        self._unlogged = unlogged
+        self._unfinished_line = log.unfinished_line
+        cells = ((cell, result.line.place) for result in results if result.header for cell in result.line.cells)
+        self._numerals = numerals_of(cells, log.delimiter, decimal)
+
+    def manifests(self, result: Result) -> list[Manifest]:
+        collector, header, place = self._collector, result.header, result.line.place
+        if header is None:
+            raise RefusedError(place.error("missing-field", "The row has no header above it.", AS_WRITTEN))
+        cells = {**self._unlogged, **cells_by_name(header.columns, result.line)}
+        if header.library == "hipblaslt":
+            cells["function"] = "matmul"
+        row = Row(cells, self._numerals, place)
+        if not _FUNCTION.fullmatch(row.text("function")):
+            message = f"{shown(row.text('function'))} is no name of a routine."
+            raise RefusedError(place.error("bad-value", message, "It should read like gemm or gemm_strided_batched."))
+        origin = Origin(place)
+        library = _LIBRARIES[header.library]
+        arguments = arguments_of(header.columns)
+        gemm = gemm_of(row, arguments)
+        may_be_cut = place.line == self._unfinished_line and header.columns[-1] in TIME_COLUMNS
+        microseconds = _microseconds(row, gemm, library, may_be_cut)
+
+        spec = {"observedAt": collector.observed_at, **_outcome(row, microseconds, arguments, library)}
+        kernel = self._kernel(result, row, library, origin)
+        protocol = _protocol(row, library, collector, origin)
+        environment = self._machines.environment(result.device.name, origin)
+        architecture, _, _ = row.word("gcnarchname").partition(":")
+        check_architecture(environment, architecture or result.device.architecture, origin)
+        shared: dict[str, Any] = {
+            "kernel": kernel,
+            "protocol": protocol,
+            "environment": environment,
+            "spec": spec,
+            "origin": origin,
+            "caveat": _caveat(row),
+        }
+        if gemm:
+            return gemm_manifests(GemmResult(gemm=gemm, **shared), collector)
+        suite = (collector.stated.suite or library.slug).casefold()
+        parameters = parameters_of(row, arguments)
+        return manifests_of(BenchmarkResult(suite, row.word("function"), parameters, **shared), collector)
+
+    def _kernel(self, result: Result, row: Row, library: Library, origin: Origin) -> ImportedKernel:
+        """Describe the kernel. A solution's index means something only within one version of the library."""
+        tuning = tuning_of(row)
+        index = row.number("solution_index") or self._numerals.value(result.solution.get("index", ""))
+        if index is not None and index >= 0:
+            tuning["solution"] = index
+        elif "name" in result.solution:
+            tuning["solution"] = result.solution["name"]
+        elif result.header and result.header.candidate:
+            tuning["candidate"] = result.header.candidate
+        revision = self._collector.stated.revision
+        if revision and result.version and revision != result.version:
+            self._collector.note("--revision does not apply to the rows whose output states the library's version.")
+        name = f"{library.name} {row.word('function')}"
+        return library.kernel(name, tuning, result.version or revision, self._collector, origin)
+
+
+def _microseconds(row: Row, gemm: Gemm | None, library: Library, may_be_cut: bool) -> float:
+    """Return the mean time of one call. Raises RefusedError if the row has none, or contradicts it."""
+    column = "hipblas-us" if "hipblas-us" in row.cells else "us"
+    time = row.number(column) or 0
+    if time <= 0:
+        message = f"Its time is {shown(row.cells.get(column, ''))}, which is no figure above zero."
+        raise RefusedError(row.place.error("no-figure", message, "Run it again, with more iterations."))
+    gflops = row.number(f"{library.slug}-gflops")
+    flops = 0
+    if gemm:
+        per_term = 8 if gemm.a.dtype.startswith("complex") else 2
+        flops = per_term * gemm.batch * gemm.m * gemm.n * gemm.k
+    is_exact = gflops and math.isclose(flops / time / 1e3, gflops, rel_tol=2e-5)
+    if may_be_cut and not is_exact:
+        raise cut_off(row.place, "it ends in the time, which may lack digits")
+    # hipBLASLt adds an activation's FLOPs, by rules of its own.
+    if row.word("activation_type") in ("", "none"):
+        hint = "Check --function and --dtype. An early hipblas-bench prints the time of all iterations together."
+        row.check_rate(flops, time / 1e6, gflops, hint)
+    # With adaptive timing, hipblaslt-bench gives the mean a column of its own.
+    return row.number("mean_us") or time
+
+
+def _outcome(row: Row, microseconds: float, arguments: Sequence[str], library: Library) -> dict[str, Any]:
+    """Return a run's status and figures."""
+    metrics = {}
+    for column in row.cells:
+        number = row.number(column)
+        if number is not None and column not in arguments and token(column):
+            metrics[_metric_name(column)] = number
+    fields = as_primary(measurement(microseconds, "us", "mean"))
+    if iterations := row.size("hot_iters", 0):
+        fields["timing"]["samples"] = iterations
+    is_wrong = "failed" in (row.word("atol"), row.word("rtol"))
+    fields["status"] = "incorrect_numerical" if is_wrong else "passed"
+    fields["sourceNative"] = {"source": library.slug, "benchmark": row.word("function"), "metrics": metrics}
+    return fields
+
+
+def _metric_name(column: str) -> str:
+    if column == "hipblaslt-gb/s":
+        return "gib_s"  # hipBLASLt divides by 2^30, and the others by 10^9.
+    if rate := RATE_COLUMN.fullmatch(column):
+        return token(column.removeprefix(rate[1]))
+    return token(column)
+
+
+def _caveat(row: Row) -> str | None:
+    """Point out a large error. With -v 1 a client prints the error's norm, but does not judge it."""
+    for column in row.cells:
+        if column.startswith("norm_error"):
+            error = row.number(column)
+            if error is None or error > _LARGE_NORM_ERROR:
+                return f"Its error against the CPU's result is above {_LARGE_NORM_ERROR}, so the result may be wrong."
+    return None
+
+
+def _protocol(row: Row, library: Library, collector: Collector, origin: Origin) -> Manifest:
+    """Make the protocol. Rows that were timed in different ways get different ones, and so different groups."""
+    timers: Mapping[object, str] = {0: "host_clock", 1: "hip_events"}
+    timer = "host_clock"
+    if library.slug == "hipblaslt":
+        timer = timers.get(row.number("use_gpu_timer"), "unspecified")
+    details = [timer.replace("_", " ")]
+    if rotating := row.size("rotating_buffer", 0):
+        details.append(f"{rotating} MiB of rotating buffers")
+    if row.size("flush", 0):
+        details.append("an instruction cache flush whose time is subtracted")
+    if "mean_us" in row.cells:
+        details.append("adaptive timing")
+    how = ", ".join(details)
+    spec = {
+        "harness": {"name": library.harness, "repository": library.repository},
+        "measurement": {"timer": timer, "primaryStatistic": "mean"},
+        "comparability": {"family": token(library.harness), "notes": f"The mean of a loop of calls: {how}."},
+    }
+    title = f"{library.harness} ({how})"
+    return collector.shared(kinds.PROTOCOL, title, title, spec, origin)

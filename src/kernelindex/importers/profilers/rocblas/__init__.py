@@ -1,1 +1,0 @@
-"""Imports the output of rocblas-bench, hipblas-bench and hipblaslt-bench."""

@@ -1,0 +1,330 @@
+"""Writes the JSON of an index: each partition's files in its worker, and then those that span partitions."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+from kernelindex.analysis.dossiers import dossiers, sealed_attestation
+from kernelindex.analysis.groups import RankingContext, ranked_groups
+from kernelindex.analysis.serving.cohorts import cohorts_of, model_summary, serving_dossiers
+from kernelindex.analysis.summaries import operation_summary
+from kernelindex.format.computations import computation_table, computations_in_use
+from kernelindex.format.limits import MIB
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.names import with_shadowed_run_names
+from kernelindex.format.published import paths
+from kernelindex.format.published.dossier import RunAttestations, Signers
+from kernelindex.format.published.index import (
+    FORMAT_VERSION,
+    Catalog,
+    CatalogEntry,
+    Group,
+    Header,
+    Operation,
+    OperationGroups,
+    Source,
+)
+from kernelindex.format.published.paths import SERVING_PATH, model_path
+from kernelindex.format.published.serving import Cohort, ModelCohorts, ModelEntry, ServingIndex
+from kernelindex.format.schemas import all_schemas, schema_folder
+from kernelindex.format.serialise import to_json
+from kernelindex.format.settings import Settings
+from kernelindex.format.wording.cases import machine_words
+from kernelindex.index.output import Output, checksums_file
+from kernelindex.registry.contents import Registry
+from kernelindex.registry.loading import read_artifact
+from kernelindex.registry.rules.partition import Partition
+from kernelindex.registry.signing.keys import allowed_signers
+from kernelindex.registry.tree import Tree
+
+MAX_LEADERS = 12
+
+
+# Publishes one partition, in its worker: the operation's file, and each run's dossier and attestations.
+
+
+@dataclass(frozen=True)
+class PublishedPartition:
+    """What `publish_index` and the build's report need to know about one partition."""
+
+    entries: tuple[CatalogEntry, ...]
+    groups: dict[str, bytes]
+    """Each group's JSON, by key. JSON is far smaller to send and to keep than the objects."""
+    checksums: dict[str, str]
+    artifacts: frozenset[str]
+    leaders: tuple[Group, ...]
+    run_names: frozenset[str] = frozenset()
+
+
+def publish_operations(
+    registry: Registry, context: RankingContext, output: Output, partition: Partition
+) -> PublishedPartition:
+    groups = ranked_groups(partition, context)
+    for path, content in partition_files(partition, groups, context, registry.settings, registry.sources):
+        output.write_json(path, content)
+    entries = [catalog_entry(one, groups, output.checksums) for one in partition.operations]
+    artifacts: set[str] = set()
+    for resolved in partition.runs:
+        artifacts.update(resolved.stored_sizes)
+    return PublishedPartition(
+        entries=tuple(entries),
+        groups={group.key: to_json(group) for group in groups},
+        checksums=output.checksums,
+        artifacts=frozenset(artifacts),
+        leaders=first_leaders(groups),
+        run_names=frozenset(resolved.run.name for resolved in partition.runs),
+    )
+
+
+def partition_files(
+    partition: Partition,
+    groups: Sequence[Group],
+    context: RankingContext,
+    settings: Settings,
+    sources: Mapping[str, Source],
+) -> Iterator[tuple[str, object]]:
+    """Yield the path and content of each file of a partition. `verify` uses this too."""
+    runs = {resolved.run.digest: resolved for resolved in partition.runs}
+    trust = context.trust_in(partition)
+    for group in groups:
+        for dossier in dossiers(group, runs, partition.corrections, settings, sources, trust):
+            yield dossier.links.json, dossier
+            if dossier.links.attestations:
+                about_run = trust.about(runs[dossier.digest])
+                sealed = tuple(sealed_attestation(one, partition.corrections) for one in about_run)
+                attestations = RunAttestations(
+                    FORMAT_VERSION,
+                    dossier.digest,
+                    dossier.value,
+                    dossier.metric,
+                    dossier.evidence,
+                    dossier.disputed,
+                    sealed,
+                )
+                yield dossier.links.attestations, attestations
+    for operation in partition.operations:
+        own_groups = _groups_of(operation, groups)
+        summary = _summary(operation, own_groups)
+        content = OperationGroups(FORMAT_VERSION, summary, operation.document, own_groups)
+        yield paths.operation_path(operation.digest), content
+
+
+def first_leaders(groups: Iterable[Group]) -> tuple[Group, ...]:
+    """Return the first few groups that have a leader, in reading order, with only their best runs."""
+    with_leader = [group for group in groups if group.best]
+    with_leader.sort(key=_reading_order)
+    leaders = []
+    for group in with_leader[:MAX_LEADERS]:
+        best = tuple(run for run in group.runs if run.digest == group.best)
+        leaders.append(replace(group, runs=best, records=()))
+    return tuple(leaders)
+
+
+def _reading_order(group: Group) -> tuple[object, ...]:
+    sizes = list(group.workload.axes.items())
+    return group.operation.title.lower(), sizes, group.environment.title, group.key
+
+
+def catalog_entry(operation: Manifest, groups: Sequence[Group], checksums: Mapping[str, str]) -> CatalogEntry:
+    groups = _groups_of(operation, groups)
+    summary = _summary(operation, groups)
+    path = paths.operation_path(operation.digest)
+    aliases = re.findall(r"[^\s,]+", operation.labels.get("aliases", ""))
+    dtypes: set[str] = set()
+    sources: set[str] = set()
+    kernels = [run.implementation for group in groups for run in group.runs]
+    projects = {(kernel.project.name, kernel.project.title) for kernel in kernels if kernel.project}
+    for group in groups:
+        dtypes.update(group.workload.dtypes)
+        sources.update(run.source for run in group.runs if run.source)
+    return CatalogEntry(
+        **vars(summary),
+        terms=tuple(dict.fromkeys((summary.name, summary.title, summary.family, *aliases))),
+        gpus=_distinct(group.environment.product for group in groups),
+        dtypes=_distinct(dtypes),
+        sources=_distinct(sources),
+        group_count=len(groups),
+        run_count=sum(len(group.runs) for group in groups),
+        file=path,
+        checksum=checksums[path],
+        machines=_distinct(machine_words(group.environment) for group in groups),
+        projects=dict(sorted(projects)),
+        languages=_distinct(kernel.language for kernel in kernels),
+    )
+
+
+def _summary(operation: Manifest, groups: Sequence[Group]) -> Operation:
+    return operation_summary(operation, {axis for group in groups for axis in group.workload.axes})
+
+
+def _groups_of(operation: Manifest, groups: Sequence[Group]) -> tuple[Group, ...]:
+    return tuple(group for group in groups if group.operation.digest == operation.digest)
+
+
+def _distinct(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(words)))
+
+
+# Publishes the serving results: each model's file and dossiers in its worker, and then serving.json.
+
+
+@dataclass(frozen=True)
+class PublishedModels:
+    """What serving.json needs to know about one partition."""
+
+    models: Sequence[ModelEntry]
+    cohorts: Sequence[Cohort]
+
+
+def publish_models(
+    registry: Registry, context: RankingContext, output: Output, partition: Partition
+) -> PublishedModels:
+    cohorts = cohorts_of(partition, context)
+    for path, content in model_files(partition, cohorts, context, registry.settings, registry.sources):
+        output.write_json(path, content)
+    return PublishedModels(model_entries(partition, cohorts), cohorts)
+
+
+def model_files(
+    partition: Partition,
+    cohorts: Sequence[Cohort],
+    context: RankingContext,
+    settings: Settings,
+    sources: Mapping[str, Source],
+) -> Iterator[tuple[str, object]]:
+    """Yield the path and content of each serving file of a partition. `verify` uses this too."""
+    for model in partition.models:
+        own_cohorts = _cohorts_of_model(model, cohorts)
+        yield model_path(model.digest), ModelCohorts(FORMAT_VERSION, model_summary(model), model.document, own_cohorts)
+        for dossier in serving_dossiers(partition, own_cohorts, context, settings, sources):
+            yield dossier.links.json, dossier
+
+
+def model_entries(partition: Partition, cohorts: Sequence[Cohort]) -> list[ModelEntry]:
+    entries = []
+    for model in partition.models:
+        own_cohorts = _cohorts_of_model(model, cohorts)
+        entry = ModelEntry(
+            **vars(model_summary(model)),
+            cohort_count=len(own_cohorts),
+            run_count=sum(len(cohort.runs) for cohort in own_cohorts),
+            file=model_path(model.digest),
+        )
+        entries.append(entry)
+    return entries
+
+
+def serving_index(models: Sequence[ModelEntry], cohorts: Sequence[Cohort]) -> ServingIndex:
+    return ServingIndex(
+        FORMAT_VERSION,
+        tuple(sorted(models, key=lambda model: model.digest)),
+        tuple(sorted(cohorts, key=lambda cohort: cohort.key)),
+    )
+
+
+def publish_serving(partitions: Sequence[PublishedModels], folder: Path) -> dict[str, str]:
+    """Write serving.json, and return its checksum by its path."""
+    output = Output(folder)
+    models: list[ModelEntry] = []
+    cohorts: list[Cohort] = []
+    for partition in partitions:
+        models += partition.models
+        cohorts += partition.cohorts
+    output.write_json(SERVING_PATH, serving_index(models, cohorts))
+    return output.checksums
+
+
+def _cohorts_of_model(model: Manifest, cohorts: Sequence[Cohort]) -> tuple[Cohort, ...]:
+    return tuple(cohort for cohort in cohorts if cohort.model.digest == model.digest)
+
+
+# Publishes one partition, whether it is an operation's or a model's.
+
+
+@dataclass(frozen=True)
+class PublishedFiles:
+    """What the files that span partitions need to know about one. One of the two parts is empty."""
+
+    kernels: PublishedPartition
+    serving: PublishedModels
+
+    @property
+    def checksums(self) -> dict[str, str]:
+        """Those of both parts, which have one output."""
+        return self.kernels.checksums
+
+    @property
+    def entries(self) -> list[CatalogEntry | ModelEntry]:
+        return [*self.kernels.entries, *self.serving.models]
+
+
+def publish_files(registry: Registry, context: RankingContext, output: Output, partition: Partition) -> PublishedFiles:
+    serving = publish_models(registry, context, output, partition)
+    return PublishedFiles(publish_operations(registry, context, output, partition), serving)
+
+
+# Publishes the files that span partitions.
+
+
+def publish_index(
+    header: Header,
+    partitions: Sequence[PublishedPartition],
+    tree: Tree,
+    folder: Path,
+    signers: Signers,
+    add_files: Callable[[Path], Mapping[str, str]],
+) -> None:
+    """Write the index, the catalog, the artifacts, the schemas, the signers and the checksums.
+
+    `add_files` is called once the JSON is in the folder. It returns the checksums of its own files.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    output = Output(folder)
+    groups: dict[str, bytes] = {}
+    entries: list[CatalogEntry] = []
+    artifacts: set[str] = set()
+    for partition in partitions:
+        output.checksums.update(partition.checksums)
+        groups.update(partition.groups)
+        entries.extend(partition.entries)
+        artifacts.update(partition.artifacts)
+    header = replace(header, computations=computations_in_use(entries), computation_table=computation_table().digest)
+    output.checksums[paths.INDEX] = _write_index(header, groups, folder)
+    entries.sort(key=lambda entry: entry.digest)
+    run_names = chain.from_iterable(partition.run_names for partition in partitions)
+    catalog = Catalog(**vars(header), operations=tuple(with_shadowed_run_names(entries, run_names)))
+    output.write_json(paths.CATALOG, catalog)
+    for digest in artifacts:
+        data = read_artifact(tree, digest)
+        if data is not None:
+            output.write(paths.artifact_path(digest), data)
+    for name in all_schemas():
+        # Read it as text, so that a checkout with other line ends publishes the same bytes.
+        schema = (schema_folder() / name).read_text(encoding="utf-8")
+        output.write(f"schemas/{name}", schema.encode())
+    output.write(paths.ALLOWED_SIGNERS, allowed_signers(signers))
+    output.checksums.update(add_files(folder))
+    output.write(paths.CHECKSUMS, checksums_file(output.checksums))
+
+
+def _write_index(header: Header, groups: dict[str, bytes], folder: Path) -> str:
+    """Write index.json part by part, since it can be too large to copy in memory. Return its checksum."""
+    hashed = hashlib.sha256()
+    with (folder / paths.INDEX).open("wb", buffering=MIB) as file:
+        for part in _index_parts(header, groups):
+            file.write(part)
+            hashed.update(part)
+    return f"sha256:{hashed.hexdigest()}"
+
+
+def _index_parts(header: Header, groups: dict[str, bytes]) -> Iterator[bytes]:
+    """Yield the index with one group on each line, so that `diff` can compare two indexes."""
+    yield to_json(header).removesuffix(b"}") + b',"groups":[\n'
+    for position, key in enumerate(sorted(groups)):
+        if position > 0:
+            yield b",\n"
+        yield groups[key]
+    yield b"\n]}\n"

@@ -1,0 +1,249 @@
+"""Verifies an index: each operation, then the files that cover all operations, and then the serving results."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from kernelindex import GENERATOR
+from kernelindex.analysis.groups import RankingContext
+from kernelindex.analysis.hardware import roofline
+from kernelindex.analysis.hardware.gpus import table_digest
+from kernelindex.analysis.serving.cohorts import cohorts_of
+from kernelindex.format.computations import computation_table, computations_in_use
+from kernelindex.format.digests import is_digest, short
+from kernelindex.format.fields import get_at
+from kernelindex.format.findings import Finding, SetupError, has_errors, in_order
+from kernelindex.format.names import with_shadowed_run_names
+from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.published import paths
+from kernelindex.format.published.index import Counts, Header, Policy
+from kernelindex.format.published.paths import SERVING_PATH, model_path
+from kernelindex.format.published.serving import Cohort, ModelEntry, ServingCounts
+from kernelindex.index.client import open_origin
+from kernelindex.index.origins import FolderOrigin
+from kernelindex.index.publish import model_entries, model_files, serving_index
+from kernelindex.index.reader import Reader
+from kernelindex.index.verify.comparing import FROM_COMPUTATIONS, FROM_HARDWARE, Comparer, list_at, runs_in
+from kernelindex.index.verify.files import IndexFiles
+from kernelindex.index.verify.operations import (
+    ListedGroup,
+    PublishedOperation,
+    VerifiedOperation,
+    ranking_context,
+    read_listed_groups,
+    verify_operation,
+)
+from kernelindex.index.verify.rebuild import Rebuilder, RebuiltPartition, settings_of
+from kernelindex.registry.parallel import results_of, workers_for
+from kernelindex.registry.survey import serving_counts
+
+_MAX_TRIES = 3
+# Another version of this tool may word these fields differently.
+_SENTENCES = ("evidenceReason", "evidenceNextStep", "explanation")
+# Only the table and the rules that an index was built with give these again.
+_OF_OTHER_HARDWARE = (
+    *(f"{owner}.{key}" for owner, key in FROM_HARDWARE),
+    "Environment.architecture",
+    "Topology.family",
+    "Topology.variant",
+    "CatalogEntry.machines",
+)
+
+
+# Verifies an index's serving results: first each model, and then serving.json.
+
+
+def verify_serving(
+    files: IndexFiles,
+    rebuilder: Rebuilder,
+    comparer: Comparer,
+    context_of: Callable[[RebuiltPartition], RankingContext],
+) -> ServingCounts:
+    """Recompute the serving files, and return the counts that they give. The findings go to `files`."""
+    counts = ServingCounts()
+    if SERVING_PATH not in files.listed:
+        return counts  # An older index has none. Any file in serving/ is then reported as unexpected.
+    catalog = files.reader.catalog
+    settings = settings_of(catalog)
+    published = files.json(SERVING_PATH)
+    all_models: list[ModelEntry] = []
+    all_cohorts: list[Cohort] = []
+    for digest in _model_digests(published):
+        path = model_path(digest)
+        content = files.json(path)
+        if content is None:
+            continue
+        # Take the runs of both the model's file and serving.json, to notice a run that either one lacks.
+        listed = [one for one in list_at(published, "cohorts") if get_at(one, ("model", "digest")) == digest]
+        runs = runs_in(list_at(content, "cohorts")) | runs_in(listed)
+        rebuilt = rebuilder.rebuild_model(path, content.get("manifest"), runs)
+        context = context_of(rebuilt)
+        cohorts = cohorts_of(rebuilt.partition, context)
+        expected_files = model_files(rebuilt.partition, cohorts, context, settings, catalog.sources)
+        comparer.compare_files(path, expected_files, {path: content}, rebuilt.published)
+        all_models += model_entries(rebuilt.partition, cohorts)
+        all_cohorts += cohorts
+        counts += serving_counts(rebuilt.partition)
+    comparer.compare(SERVING_PATH, serving_index(all_models, all_cohorts), published)
+    return counts
+
+
+def _model_digests(published: object) -> list[str]:
+    """Return the well-formed digests of the models in serving.json. Paths are built from them."""
+    digests = (get_at(model, ("digest",)) for model in list_at(published, "models"))
+    return sorted(set(filter(is_digest, digests)))
+
+
+# Verifies an index: each operation, then the files that cover all operations, and then the serving results.
+
+
+@dataclass(frozen=True)
+class Verification:
+    findings: tuple[Finding, ...]
+    commit: str | None = None
+    files: int = 0
+    counts: Counts | None = None
+    """The counts that were recomputed, not the published ones."""
+    signatures: int = 0
+    serving: ServingCounts = field(default_factory=ServingCounts)
+
+
+def verify(
+    location: str | Path, timeout: float = 10, progress: Progress = no_progress, workers: int | None = None
+) -> Verification:
+    """Recompute an index from its own manifests, and report every difference. No cache is used.
+
+    Raise SetupError if the index cannot be reached, or is too new for this tool.
+    """
+    with closing(open_origin(location, None, timeout, retries=2)) as origin:
+        try:
+            reader = Reader(origin, fresh=True)
+            for _ in range(_MAX_TRIES):
+                result = _Verifier(reader).run(progress, workers)
+                if not has_errors(result.findings):
+                    break
+                # Try again only if the index was published again during the check.
+                latest = Reader(origin, fresh=True)
+                if latest.checksum == reader.checksum:
+                    break
+                reader = latest
+        except SetupError as failure:
+            if failure.findings[0].code not in ("bad-index", "missing-file"):
+                raise
+            return Verification(failure.findings)
+    return result
+
+
+class _Verifier:
+    def __init__(self, reader: Reader) -> None:
+        self._files = IndexFiles(reader)
+        self._catalog = reader.catalog
+        self._rebuilder = Rebuilder(self._files)
+        ignored: tuple[str, ...] = () if self._catalog.generator == GENERATOR else _SENTENCES
+        hardware = self._catalog.hardware
+        if hardware and (hardware.rules, hardware.table) != (roofline.RULES, table_digest()):
+            ignored += _OF_OTHER_HARDWARE
+            self._warn_of_other_hardware()
+        self._same_computations = self._catalog.computation_table == computation_table().digest
+        if not self._same_computations:
+            ignored += FROM_COMPUTATIONS
+            if self._catalog.computation_table:
+                self._warn_of_other_computations()
+        self._ignored = ignored
+        self._comparer = Comparer(self._files, ignored)
+        self._counts = Counts()
+
+    def run(self, progress: Progress, workers: int | None) -> Verification:
+        files, catalog = self._files, self._catalog
+        if catalog.policy.ranking != Policy.ranking:
+            message = f"This index is ranked by {catalog.policy.ranking}, and this tool knows {Policy.ranking}."
+            raise SetupError(files.place(paths.CATALOG).error("newer-format", message, "Upgrade kernelindex-registry."))
+        published = files.json(paths.CATALOG)
+        index, groups = read_listed_groups(files)
+        self._check_operations(self._operations(published, groups), progress, workers)
+        self._check_order(paths.INDEX, [group.key for group in groups])
+        self._check_order(paths.CATALOG, [entry.digest for entry in catalog.operations])
+        self._check_header(paths.CATALOG, published, "operations")
+        self._check_header(paths.INDEX, index, "groups")
+        context_of = partial(ranking_context, catalog, self._rebuilder.signers)
+        serving = verify_serving(files, self._rebuilder, self._comparer, context_of)
+        files.check_the_rest()
+        signatures = len(self._rebuilder.signatures)
+        findings = in_order(files.findings)
+        return Verification(findings, catalog.commit, len(files.actual), self._counts, signatures, serving)
+
+    def _warn_of_other_hardware(self) -> None:
+        message = "It was built with another table of GPUs, so its GPU families and limits are not checked."
+        hint = "To check those too, verify it with the version of this tool that built it."
+        self._files.findings.append(self._files.place(paths.CATALOG).warning("other-gpu-table", message, hint))
+
+    def _warn_of_other_computations(self) -> None:
+        message = "It was built with another table of computations, so what its operations compute is not checked."
+        hint = "To check that too, verify it with the version of this tool that built it."
+        self._files.findings.append(self._files.place(paths.CATALOG).warning("other-computations", message, hint))
+
+    def _check_order(self, path: str, identities: list[str]) -> None:
+        if identities != sorted(set(identities)):
+            self._comparer.differs(path, "Its items are out of order, or one is there twice.")
+
+    def _check_header(self, path: str, published: dict[str, Any] | None, items_key: str) -> None:
+        """Compare a file's header with the catalog's header and the recomputed counts."""
+        if published is None:
+            return
+        fields = {name: value for name, value in vars(self._catalog).items() if name != "operations"}
+        header = replace(Header(**fields), counts=self._counts)
+        if self._same_computations:
+            header = replace(header, computations=computations_in_use(self._catalog.operations))
+        self._comparer.compare(path, header, published | {items_key: None})
+
+    def _operations(self, catalog_json: object, groups: Sequence[ListedGroup]) -> list[PublishedOperation]:
+        """Pair each entry of the catalog with its groups in index.json, and report the groups that have no entry."""
+        by_operation = defaultdict(list)
+        for group in groups:
+            by_operation[group.operation].append(group)
+        # The names are taken from index.json, which is itself compared with the manifests.
+        run_names = chain.from_iterable(group.run_names for group in groups)
+        operations = []
+        for position, entry in enumerate(with_shadowed_run_names(self._catalog.operations, run_names)):
+            entry_json = get_at(catalog_json, ("operations", position))
+            operations.append(PublishedOperation(position, entry, entry_json, by_operation.pop(entry.digest, [])))
+        for digest in by_operation:
+            message = f"It has groups of the operation {short(digest)}, which the catalog lacks."
+            self._comparer.differs(paths.INDEX, message)
+        return operations
+
+    def _check_operations(self, operations: list[PublishedOperation], progress: Progress, workers: int | None) -> None:
+        check = partial(verify_operation, self._files.with_empty_notes(), self._ignored)
+        if not isinstance(self._files.reader.origin, FolderOrigin):
+            workers = 1  # Processes cannot share connections. Threads fetch the files.
+        elif not workers:
+            workers = workers_for(self._catalog.counts.runs)
+        # The largest comes first, so that the workers finish at about the same time.
+        largest_first = sorted(operations, key=lambda operation: operation.entry.run_count, reverse=True)
+        results = {}
+        with results_of(check, largest_first, workers) as finished:
+            for operation, result in zip(largest_first, finished, strict=True):
+                results[operation.position] = result
+                progress("Verifying operations", len(results), len(operations))
+
+        signers = self._rebuilder.signers
+        for operation in operations:
+            result = results[operation.position]
+            # The first operation that names a key's signer decides. A later one is compared with that signer.
+            if result.disagrees_with(signers):
+                result = check(replace(operation, known_signers=signers))
+            self._take(result)
+
+    def _take(self, result: VerifiedOperation) -> None:
+        self._counts += result.counts
+        self._files.findings += result.findings
+        self._files.actual |= result.checksums
+        self._files.accounted_for |= result.accounted_for
+        self._rebuilder.signatures |= result.signatures
+        for fingerprint, signer in result.signers.items():
+            self._rebuilder.signers.setdefault(fingerprint, signer)

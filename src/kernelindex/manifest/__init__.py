@@ -1,1 +1,0 @@
-"""Turns bytes into a valid, normalised manifest with its digest, or into findings with line and column."""

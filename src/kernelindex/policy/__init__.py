@@ -1,1 +1,0 @@
-"""Rules across manifests, comparison keys, ranking and evidence, as pure functions."""

@@ -1,1 +1,0 @@
-"""Writes a catalog as the files of a published index."""

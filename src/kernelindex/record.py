@@ -1,0 +1,8 @@
+"""Measures a user's kernels beside their baseline, and writes a submission. Neither NumPy nor PyTorch is required."""
+
+from kernelindex.bench.kernels import Kernel
+from kernelindex.bench.recorder import record
+from kernelindex.bench.recording import Recording, Result
+from kernelindex.bench.timers import OwnTimer
+
+__all__ = ["Kernel", "OwnTimer", "Recording", "Result", "record"]

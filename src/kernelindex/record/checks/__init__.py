@@ -1,1 +1,0 @@
-"""The parts of the correctness check: fresh values, tolerances, and guards on buffers, clocks and flags."""

@@ -1,0 +1,1 @@
+"""Records on disk and in Git, with their signatures and their rules."""

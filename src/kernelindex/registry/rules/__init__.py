@@ -1,0 +1,1 @@
+"""What makes the manifests of a partition valid together."""

@@ -1,0 +1,1 @@
+"""Each answer as words and tables, once, for the terminal, Markdown, pages and agents."""

@@ -1,0 +1,156 @@
+"""`diff`, as text, as Markdown and for a GitHub job."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from kernelindex.analysis.history.cases import CaseDiff, Side
+from kernelindex.analysis.history.diff import Diff
+from kernelindex.analysis.history.names import PREVIOUS
+from kernelindex.format.wording.cases import gpu_name, short_revision
+from kernelindex.format.wording.figures import figure, signed_percent
+from kernelindex.format.wording.text import counted, dotted, listed
+from kernelindex.report.blocks import Block, Bullets, Heading, Paragraph, Table
+from kernelindex.report.history import change_words, direction, noise_words, setup_sentence, workload_words
+
+_COLUMNS = ("Operation", "Kernel", "Workload", "GPU", "Old", "New", "Change", "Noise", "Verdict")
+_SECTIONS = {
+    "began_to_fail": "Began to fail",
+    "vanished": "Vanished",
+    "fixed": "No longer failing",
+    "no_figure": "No figure in either",
+    "added": "New cases",
+}
+# With Markdown's limit on a line, these keep a report within a job's summary, and usually within a comment.
+_MARKDOWN_ROWS = 150
+_MARKDOWN_ITEMS = 20
+
+
+def diff_blocks(found: Diff, as_comment: bool) -> Iterator[Block]:
+    most_rows = _MARKDOWN_ROWS if as_comment else None
+    most_items = _MARKDOWN_ITEMS if as_comment else None
+    revisions = short_revision(found.new)
+    if found.old:
+        revisions = f"{short_revision(found.old)} to {revisions}"
+    yield Heading(
+        f"{found.name}, {revisions}: {_verdict(found)}", 1, "red" if found.regressions or found.failed else None
+    )
+    yield from map(Paragraph, _summary(found))
+    if found.environment_changes:
+        yield Heading("The set-up changed, which may explain a difference")
+        yield Bullets(_first([setup_sentence(change) for change in found.environment_changes], most_items))
+
+    if compared := [case for case in found.cases if case.slowdown is not None]:
+        compared.sort(key=_importance)
+        yield Heading("Cases")
+        rows = [_row(case, found) for case in compared[:most_rows]]
+        yield Table(_COLUMNS, rows, right_aligned=("Old", "New", "Change", "Noise"))
+        if len(rows) < len(compared):
+            yield Paragraph(f"And {len(compared) - len(rows):,} more.")
+    for outcome, title in _SECTIONS.items():
+        if cases := [case for case in found.cases if case.outcome == outcome]:
+            yield Heading(f"{title}: {len(cases):,}")
+            yield Bullets(_first([_item(case) for case in cases], most_items))
+
+
+def _verdict(found: Diff) -> str:
+    threshold = f" over {found.fail_over * 100:g}%" if found.fail_over else ""
+    if found.regressions:
+        return counted(found.regressions, "regression") + threshold
+    if not found.compared:
+        return "nothing to compare"
+    return f"no regression{threshold}"
+
+
+def _summary(found: Diff) -> Iterator[str]:
+    if found.old is None:
+        yield "No earlier revision has results yet. Store these, and the next revision is compared with them."
+    elif found.missing and found.missing != PREVIOUS:
+        missing, old = short_revision(found.missing), short_revision(found.old)
+        yield f"{missing} has no results, so {old} stands in: the last revision that was measured before this one."
+    if not found.order_known:
+        yield "Both were observed at the same time, so the older may be either. Name them, or state the time of day."
+    if found.geometric_mean:
+        mean = change_words(found.geometric_mean - 1, None)
+        yield f"Geometric mean of {counted(found.compared, 'case')}: {mean} ({found.geometric_mean:.3f}× the time)."
+    elif found.unchecked:
+        yield "No case has a figure in both revisions, so --fail-over cannot pass."
+    elif found.old:
+        yield "No case has a figure in both revisions."
+
+    # A baseline counts only if there is nothing else.
+    own_cases = [case for case in found.cases if not case.baseline]
+    outcomes = Counter(_outcome_words(case) for case in own_cases or found.cases)
+    counts = [f"{count:,} {words}" for words, count in outcomes.most_common()]
+    yield f"Cases: {listed(counts, 10)}."
+    moved = sum(case.real for case in found.cases if case.baseline)
+    if own_cases and moved:
+        yield f"The baseline, which does not count, moved in {counted(moved, 'case')}. The machine may have changed."
+    if replaced := sum(_is_replacement(case) for case in found.cases):
+        yield (
+            f"In {counted(replaced, 'case')} no kernel kept its name, so the best of each revision is compared. "
+            "After a rename, give the old name as the label `kernel`, and `history` carries on."
+        )
+
+
+def _is_replacement(case: CaseDiff) -> bool:
+    return case.old is not None and case.old.kernel != case.kernel
+
+
+def _outcome_words(case: CaseDiff) -> str:
+    if case.real:
+        return direction(case.slowdown or 0, case.metric)
+    words = {"noise": "within noise", "no_figure": "with no figure", "began_to_fail": "began to fail", "added": "new"}
+    return words.get(case.outcome, case.outcome)
+
+
+def _importance(case: CaseDiff) -> tuple[bool, bool, float]:
+    """Put the real changes first, from the worst. The others keep their order."""
+    if case.real:
+        return case.baseline, False, -(case.slowdown or 0)
+    return case.baseline, True, 0
+
+
+def _row(case: CaseDiff, found: Diff) -> list[str]:
+    verdict = change_words(case.slowdown or 0, case.metric) if case.real else "within noise"
+    if case.real and abs(case.change or 0) <= (case.noise or 0):
+        verdict += " (history confirms it)"
+    if case.regression and found.fail_over is not None:
+        verdict += ", fails"
+    if case.old and _is_replacement(case):
+        verdict += f"; replaces {case.old.kernel}"
+    if case.old and case.old.revision != found.old:
+        verdict += f"; against {short_revision(case.old.revision)}, the last with a figure"
+    return [
+        *_names(case),
+        _side_words(case.old, case),
+        _side_words(case.new, case),
+        signed_percent(case.change),
+        noise_words(case.noise),
+        verdict,
+    ]
+
+
+def _names(case: CaseDiff) -> list[str]:
+    label = f"{case.label}, baseline" if case.baseline else case.label
+    return [case.operation.title, label, workload_words(case.workload), gpu_name(case.environment)]
+
+
+def _item(case: CaseDiff) -> str:
+    figures = []
+    if case.old:
+        figures.append(f"was {_side_words(case.old, case)}")
+    if case.new:
+        figures.append(f"now {_side_words(case.new, case)}")
+    return f"{dotted(*_names(case))}: {', '.join(figures)}"
+
+
+def _side_words(side: Side | None, case: CaseDiff) -> str:
+    if side is None:
+        return "-"
+    return side.reason or figure(side.value, case.metric)
+
+
+def _first(items: Sequence[str], most: int | None) -> Sequence[str]:
+    if most is None or len(items) <= most:
+        return items
+    return [*items[:most], f"And {len(items) - most:,} more."]

@@ -1,0 +1,303 @@
+"""What is said of a run wherever it is shown: its place, its limit, its licence and its attestations."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kernelindex.analysis.hardware.roofline import CLOCK_ALLOWANCE, MOST_FROM_CACHE, Judged, scaled_amount
+from kernelindex.analysis.kernels import is_withdrawn, kernels_in
+from kernelindex.analysis.leads import disputed_run, has_impossible_leader, top_two
+from kernelindex.analysis.ranking import finite_ratio
+from kernelindex.format.fields import get_at
+from kernelindex.format.kinds import OPAQUE_FAMILY
+from kernelindex.format.published.dossier import Attestation
+from kernelindex.format.published.index import Group, Limit, Metric, Run
+from kernelindex.format.units import NANOSECONDS_IN
+from kernelindex.format.wording.cases import revision_label
+from kernelindex.format.wording.figures import distance, figure, gain, speedup
+from kernelindex.format.wording.runs import DOUBTING_TYPES, FLAGS, LEADS, flags_among
+from kernelindex.format.wording.text import day, dotted, short_key, spaced
+
+if TYPE_CHECKING:
+    from kernelindex.format.published.dossier import Correction, Dossier
+
+TAKEN_DOWN_RUN = "a run that was taken down"
+
+_TERMINAL_FLAGS = FLAGS | {"caveat": "see `show`"}
+_TOLERANCES = {"maxAbsoluteError": "absolute", "maxRelativeError": "relative"}
+_MISSING = {"licence": "a known licence", "install_or_source": "an install recipe or source"}
+
+PROFILES = {"source_native": "source-native comparison", "strict_exact": "strict comparison"}
+
+_DISPUTED_LEAD = "Whether the lead is real is unknown: one of the best two figures is disputed."
+_DOUBTFUL_RIVAL = "Whether the lead is real is unknown: the next kernel has no interval, or is disputed."
+IMPOSSIBLE_LEADER = "The best figure is impossible on this GPU, so its lead means nothing."
+
+SIGNED = {
+    "listed": "Signed with the author's listed key",
+    "revoked": "Signed with a key that is revoked",
+    "other_author": "Signed with another person's key, so the name is only a claim",
+    "unlisted": "Signed with a key that is not listed, so the name is only a claim",
+    "unsigned": "Not signed, so the name is only a claim",
+    "invalid": "Its signature does not hold",
+}
+_CLAIMS = {
+    "reproduced": "reproduced",
+    "could_not_reproduce": "could not reproduce",
+    "environment_note": "notes the environment of",
+    "regression_observed": "saw a regression in",
+    "controlled_rerun": "reran",
+}
+
+EVIDENCE = {
+    "reported": "Someone states the figure.",
+    "reproducible": "The kernel's source can be had, and the raw samples or logs are stored.",
+    "verified": "A listed runner measured it, or ran it again and agrees, and signed that.",
+    "replicated": "Runners of two operators ran it again, and both agree.",
+}
+
+
+# A published run in a few words: its flags, rank, licence and authors.
+
+
+def legend(runs: list[Run]) -> list[str]:
+    """Return the terminal's line that explains the flags of these runs, or no line if they have none."""
+    notes = [f"{name}: {_TERMINAL_FLAGS[name]}" for name in flags_among(runs)]
+    return [f"({'; '.join(notes)})"] if notes else []
+
+
+def rank(run: Run) -> str:
+    """Write the rank, or else the codes of the reasons why there is none."""
+    return str(run.rank) if run.rank else ", ".join(run.reasons)
+
+
+def licence(run: Run) -> str:
+    stated = run.implementation.licence
+    if not stated:
+        return "unknown"
+    return stated if run.deployable else f"{stated}, no source"
+
+
+def licence_phrase(run: Run) -> str:
+    """Write the licence where no column's heading says what it is."""
+    return licence(run) if run.implementation.licence else "licence unknown"
+
+
+def deployability(run: Dossier) -> str:
+    if run.deployable:
+        return "yes"
+    missing = " and ".join(_MISSING.get(name, name) for name in run.missing_for_deployable)
+    return f"no: it lacks {missing}"
+
+
+def correctness(run: Dossier) -> str:
+    if run.status != "passed":
+        return f"This run did not pass: {spaced(run.status)}."
+    who = "source" if run.provenance else "submitter"
+    if run.correctness_checked:
+        return f"Passed the workload's check, {run.workload.comparator}. {_tolerance(run)}"
+    if run.checked_by:
+        return f"Passed the {who}'s own check, {run.checked_by}. {_tolerance(run)}"
+    if run.operation.family == OPAQUE_FAMILY:
+        return "The source gives a figure, and states no correctness check."
+    return f"Marked passed by the {who}; the correctness policy was not published."
+
+
+def _tolerance(run: Dossier) -> str:
+    """Say what tolerance a passed run met, and explain a relative error that looks too large for a pass."""
+    check = get_at(run.manifests, ("workload", "spec", "correctness")) or {}
+    bounds = [f"{check[field]:.4g} {name}" for field, name in _TOLERANCES.items() if field in check]
+    if bounds:
+        sentence = f"The tolerance is {' and '.join(bounds)}."
+    elif run.workload.comparator == "scaled_allclose":  # `record` writes this one.
+        sentence = "The tolerance is that of each output's dtype, scaled to the size of the right values."
+    else:
+        sentence = "The tolerance is not stated."
+    if "requiredMatchedRatio" in check:
+        sentence += f" {check['requiredMatchedRatio'] * 100:.4g}% of the elements must be within it."
+    relative_error = get_at(run.manifests, ("run", "spec", "correctness", "maximumRelativeError")) or 0
+    if relative_error > check.get("maxRelativeError", 1):
+        sentence += " A relative error can be large where the right value is near zero."
+    return sentence
+
+
+def withdrawal_sentence(correction: Correction) -> str:
+    state = "RETRACTED"
+    if correction.replacement_taken_down:
+        state = f"SUPERSEDED by {TAKEN_DOWN_RUN}"
+    elif correction.replacement:
+        state = f"SUPERSEDED by {short_key(correction.replacement)}"
+    return f"{state}, says {correction.author} on {day(correction.created_at)}: {correction.reason}"
+
+
+# A kernel's revisions in words, and which of them a ranking shows.
+
+
+@dataclass(frozen=True)
+class RankingRow:
+    run: Run
+    note: str
+    """Such as `best of 30` or `latest`. It is empty for a kernel's only run."""
+
+
+def speedup_sentence(run: Run, metric: Metric | None) -> str | None:
+    ratio = gain(run.speedup, metric)
+    if not ratio:
+        return None
+    than = "" if ratio.endswith("×") else " than"
+    baseline = "the baseline measured with it" if run.paired_speedup else "the group's baseline"
+    return f"{ratio}{than} {baseline}"
+
+
+def ranking_rows(group: Group) -> Sequence[RankingRow]:
+    """Return the runs that a ranking shows, in its order: each kernel's best and latest.
+
+    Runs that are withdrawn or impossible stay, since a reader must see what became of them.
+    """
+    notes = {}
+    for kernel in kernels_in(group.runs, group.metric).values():
+        count = len(kernel.runs)
+        if count == 1:
+            notes[kernel.latest.digest] = ""
+        elif kernel.best is kernel.latest:
+            notes[kernel.latest.digest] = f"latest, and best of {count:,}"
+        else:
+            notes[kernel.latest.digest] = "latest"
+            if kernel.best:
+                notes[kernel.best.digest] = f"best of {count:,}"
+    rows = []
+    for run in group.runs:
+        if run.digest in notes or run.impossible or is_withdrawn(run):
+            rows.append(RankingRow(run, notes.get(run.digest, "")))
+    return rows
+
+
+# Who leads a group or a comparison, and whether the lead is real. `site/assets/verdict.js` repeats some of this.
+
+
+def brief_lead_sentence(group: Group) -> str:
+    if has_impossible_leader(group):
+        return IMPOSSIBLE_LEADER
+    if group.lead == "unknown" and (top := top_two(group.runs, group.metric)) and disputed_run(top):
+        return _DISPUTED_LEAD
+    return LEADS.get(group.lead, "")
+
+
+def lead_sentence(group: Group) -> str:
+    """Say whether a published group's lead is real, and how large it is."""
+    sentence = brief_lead_sentence(group)
+    if has_impossible_leader(group):
+        return sentence
+    if group.lead == "within_noise":
+        return f"{sentence} These figures do not tell the best two kernels apart."
+    if group.lead == "clear" and (top := top_two(group.runs, group.metric)):
+        margin = speedup(top.margin)
+        return f"{sentence} The best kernel is {margin} ahead of the next, and their 95% intervals are apart."
+    return sentence
+
+
+def place_sentence(run: Run, leader: Run, group: Group) -> str:
+    """Say who leads the group, and how far behind a run is that does not."""
+    if leader.impossible:
+        return IMPOSSIBLE_LEADER
+    sentence = f"{revision_label(leader.implementation)} leads at {figure(leader.value, group.metric)}."
+    if not (run.rank and run.value and leader.value and group.metric and group.metric.better):
+        return f"{sentence} This run is not ranked."
+    sentence += f" This run is {distance(finite_ratio(run.value, leader.value, group.metric.better))} it."
+    return sentence if group.lead == "clear" else f"{sentence} {brief_lead_sentence(group)}"
+
+
+def own_lead_sentence(run: Dossier) -> str:
+    """Say how a run's lead stands or, if it has none, which run has. A dossier names the leader only by digest."""
+    leader = run.group.best
+    if run.impossible:
+        return ""
+    if leader in (None, run.digest) or run.rank == 1:
+        if run.group.lead == "unknown" and run.interval:  # A dossier does not say what is the matter with the rival.
+            return _DISPUTED_LEAD if run.disputed else _DOUBTFUL_RIVAL
+        return LEADS[run.group.lead]
+    return f"Run {short_key(leader or '')} leads."
+
+
+# A figure against the hardware's limit, in words.
+
+
+def share_cell(run: Judged, limit: Limit | None) -> str:
+    """Write a run's share for a table's column. An impossible run has a flag instead."""
+    if run.impossible or not limit or run.value is None:
+        return ""
+    if run.share_of_limit:
+        return _percent(run.share_of_limit)
+    return "launch-bound" if limit.launch_bound else ""
+
+
+def share_sentence(run: Judged, metric: Metric | None, limit: Limit | None) -> str | None:
+    """Say how near a possible run comes, as `3.0 TB/s, 89% of this GPU's limit, memory-bound`. None if unknown."""
+    if run.impossible or not limit or not metric or not run.value:
+        return None
+    if limit.launch_bound:
+        return "launch-bound, with too little work to hold against this GPU's limit"
+    share = run.share_of_limit
+    if not share:
+        return None
+    parts = [f"{_percent(share)} of this GPU's limit", f"{limit.bound}-bound"]
+    if metric.unit in NANOSECONDS_IN:
+        parts.insert(0, _rate(limit, share))
+        if limit.stated:
+            parts.append("by its stated work")
+    if share > MOST_FROM_CACHE:
+        parts.append("and too fast even for a cache")
+    elif share > CLOCK_ALLOWANCE and limit.bound == "memory":
+        parts.append("so its data must be in the cache")
+    return ", ".join(parts)
+
+
+def limit_sentence(limit: Limit | None, metric: Metric | None) -> str | None:
+    """Say what a group's limit is. None unless all the work is known, since a reader would infer headroom."""
+    if not limit or not metric or not limit.complete:
+        return None
+    if limit.launch_bound:
+        return "launch-bound"
+    return f"limit {figure(limit.value, metric)}, {limit.bound}-bound"
+
+
+def _rate(limit: Limit, share: float) -> str:
+    if limit.bound == "memory":
+        return scaled_amount((limit.peak_gb_s or 0) * 1e9 * share, "B/s")
+    return scaled_amount((limit.peak_tflops or 0) * 1e12 * share, "FLOPS")
+
+
+def _percent(share: float) -> str:
+    return f"{share:,.0%}" if share >= 0.01 else "under 1%"
+
+
+# What attestations claim, who signed them, and which of them a reader must see first.
+
+
+def claim(said: Attestation) -> str:
+    """Return the verb in `AUTHOR ... the run`."""
+    if said.type == "controlled_rerun" and not said.rerun:
+        return "vouches for"
+    return _CLAIMS[said.type]
+
+
+def dissent_first(attestations: Iterable[Attestation]) -> list[Attestation]:
+    """Sort attestations so that a list that is cut short hides no doubt."""
+
+    def importance(said: Attestation) -> tuple[bool, bool, bool, bool]:
+        doubts = said.type in DOUBTING_TYPES or said.agrees is False
+        return said.retracted, said.effect != "disputes", not doubts, said.effect == "none"
+
+    return sorted(attestations, key=importance)
+
+
+def counts_by_type(attestations: Iterable[Attestation], run: str) -> str:
+    """Count the attestations about a run: `1 could not reproduce · 14 reproduced`."""
+    counts: Counter[str] = Counter()
+    for said in dissent_first(attestations):
+        if said.run == run:
+            counts["retracted" if said.retracted else spaced(said.type)] += 1
+    return dotted(*(f"{count:,} {name}" for name, count in counts.items()))

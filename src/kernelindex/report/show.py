@@ -1,0 +1,271 @@
+"""`show` and `compare`: a dossier, a ranking, or some runs side by side."""
+
+import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+from typing import Any
+
+from kernelindex.analysis.compare import Comparison, FieldValues
+from kernelindex.analysis.hardware.roofline import why_impossible
+from kernelindex.analysis.search.answer import group_order
+from kernelindex.format.fields import written
+from kernelindex.format.published.dossier import Dossier
+from kernelindex.format.published.index import Group, OperationGroups, Run
+from kernelindex.format.wording.cases import axis_words, gpu_name, revision_label, sizes, suite_words
+from kernelindex.format.wording.figures import figure, gain, gain_heading, interval, metric_name, smallest_ranked
+from kernelindex.format.wording.runs import FLAGS, is_checked, trust, withdrawals
+from kernelindex.format.wording.text import clipped, counted, day, dotted, short_key
+from kernelindex.index.citation import Citation
+from kernelindex.index.lookup import Found
+from kernelindex.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
+from kernelindex.report.dossier import (
+    RunFacts,
+    attestation_notes,
+    benchmark_rows,
+    date_facts,
+    deployment_rows,
+    run_facts,
+    workload_parts,
+)
+from kernelindex.report.runs import (
+    RankingRow,
+    brief_lead_sentence,
+    legend,
+    licence,
+    limit_sentence,
+    own_lead_sentence,
+    rank,
+    ranking_rows,
+    share_cell,
+    share_sentence,
+    speedup_sentence,
+    withdrawal_sentence,
+)
+from kernelindex.report.serving import served_blocks
+
+_MAX_FIELDS_OF_A_PART = 6
+
+
+# `show`: a dossier, a ranking or a citation, as text.
+
+
+def found_blocks(found: Found | Citation, every_run: bool) -> Iterator[Block]:
+    if isinstance(found, Citation):
+        yield from map(Paragraph, (found.text, "", *found.bibtex.split("\n")))
+    elif isinstance(found, Dossier):
+        yield from _dossier(found)
+    elif isinstance(found, Group):
+        yield Heading(found.operation.title, 1)
+        yield Facts({"operation": found.operation.name})
+        yield from _group(found, every_run)
+        yield from _records(found)
+        yield from _legend([found])
+    elif isinstance(found, OperationGroups):
+        yield from _operation(found, every_run)
+    else:
+        yield from served_blocks(found)
+
+
+def _operation(found: OperationGroups, every_run: bool) -> Iterator[Block]:
+    operation = found.operation
+    yield Heading(f"{operation.title}: {counted(len(found.groups), 'group')}. Runs rank only inside one.", 1)
+    about = dict(benchmark_rows(found.manifest))
+    if not about:
+        about = {"family": operation.family, "constants": axis_words(operation.constants)}
+    yield Facts({"name": operation.name, **about, "digest": operation.digest})
+    for group in sorted(found.groups, key=group_order):
+        yield from _group(group, every_run)
+    yield from _legend(list(found.groups))
+
+
+def _group(group: Group, every_run: bool) -> Iterator[Block]:
+    workload = group.workload
+    case = dotted(suite_words(workload), sizes(workload), "+".join(workload.dtypes), gpu_name(group.environment))
+    yield Heading(f"{case}: group {short_key(group.key)}")
+    metric = metric_name(group.metric)
+    lead = brief_lead_sentence(group)
+    yield Paragraph(f"  {metric} of {workload.name}, by {group.protocol.name} on {group.environment.name}. {lead}")
+    if limit := limit_sentence(group.limit, group.metric):
+        yield Paragraph(f"  On this GPU: {limit}.")
+    shown = [RankingRow(run, "") for run in group.runs] if every_run else ranking_rows(group)
+    like = smallest_ranked(group.runs)
+    rows = [_run_row(row, group, like) for row in shown]
+    figures = ("Value", gain_heading([group.metric]), "Of limit")
+    yield Table.of(rows, right_aligned=figures)
+    if hidden := len(group.runs) - len(shown):
+        yield Paragraph(f"  And {counted(hidden, 'other run')} of these kernels: see `history`, or pass --all.")
+
+
+def _run_row(row: RankingRow, group: Group, like: float | None) -> dict[str, str]:
+    """Return a run's cells, by the name of their column."""
+    run = row.run
+    label = revision_label(run.implementation, 48)
+    notes = ["baseline"] if run.implementation.baseline else []
+    if row.note:
+        notes.append(row.note)
+    if notes:
+        label += f" ({'; '.join(notes)})"
+    cells = {
+        "Rank": rank(run),
+        "Implementation": label,
+        "Value": figure(run.value, group.metric, like),
+        "95% interval": interval(run, group.metric, like),
+        gain_heading([group.metric]): gain(run.speedup, group.metric) or "-",
+        "Of limit": share_cell(run, group.limit),
+        "Evidence": trust(run),
+        "Licence": clipped(licence(run), 32),
+        "Run": short_key(run.digest),
+    }
+    if not any(one.share_of_limit for one in group.runs):
+        del cells["Of limit"]
+    return cells
+
+
+def _records(group: Group) -> Iterator[Block]:
+    if not group.records:
+        return
+    labels = {run.digest: revision_label(run.implementation, 48) for run in group.runs}
+    impossible = {run.digest for run in group.runs if run.impossible}
+    rows = []
+    for record in group.records:
+        label = labels.get(record.run, "")
+        if record.run in impossible:
+            label += " (impossible)"
+        rows.append((day(record.at), label, figure(record.value, group.metric)))
+    yield Heading("Records")
+    yield Table(("Observed", "Implementation", "Value"), rows, right_aligned=("Value",))
+
+
+def _legend(groups: list[Group]) -> Iterator[Block]:
+    runs: list[Run] = []
+    for group in groups:
+        runs.extend(group.runs)
+    for line in legend(runs):
+        yield Paragraph()
+        yield Paragraph(line)
+
+
+def _dossier(run: Dossier) -> Iterator[Block]:
+    yield Heading(f"{run.implementation.label} · {run.operation.title} · {gpu_name(run.environment)}", 1)
+    if warnings := list(_warnings(run)):
+        yield Bullets(warnings)
+    yield _summary(run)
+    facts = run_facts(run, {}, brief=True)
+    yield from _sections(run, facts)
+    yield from attestation_notes(run, run.metric)
+    yield Heading("Identity")
+    yield Facts(dict(facts.identity))
+
+
+def _summary(run: Dossier) -> Facts:
+    value = f"{figure(run.value, run.metric)}, {metric_name(run.metric)}"
+    if run.samples:
+        value += f" of {run.samples:,}"
+    group = f"group {short_key(run.group.key)}, {run.group.profile}"
+    ranking = f"{run.rank} of {run.group.ranked_count}" if run.rank else f"none ({rank(run)})"
+    status: str = run.status
+    if not is_checked(run):
+        status += ", but no correctness check is stated"
+    return Facts(
+        {
+            "value": value,
+            "95% interval": interval(run, run.metric) if run.interval else None,
+            "limit": share_sentence(run, run.metric, run.group.limit),
+            "rank": f"{ranking} in {group}. {own_lead_sentence(run)}".strip(),
+            gain_heading([run.metric]).lower(): speedup_sentence(run, run.metric),
+            "status": status,
+            "evidence": f"{run.evidence}. {run.evidence_reason}",
+            "to raise it": run.evidence_next_step,
+            **dict(deployment_rows(run)),
+            **date_facts(run),
+        }
+    )
+
+
+def _warnings(run: Dossier) -> Iterator[str]:
+    for correction in withdrawals(run):
+        yield withdrawal_sentence(correction)
+    if run.impossible:
+        yield f"IMPOSSIBLE: {why_impossible(run, run.metric, run.group.limit)}."
+    if run.disputed:
+        yield f"DISPUTED: {FLAGS['disputed']}."
+    if run.caveat:
+        yield f"Caveat: {run.caveat}"
+
+
+def _sections(run: Dossier, facts: RunFacts) -> Iterator[Block]:
+    project = run.implementation.project
+    of_project = f", of {project.title}" if project else ""
+    yield Heading(f"Implementation: {run.implementation.name}{of_project}")
+    yield Facts(dict(facts.implementation))
+    yield Heading(f"Workload: {run.workload.name}, of the operation {run.operation.name}")
+    for part in workload_parts(run, brief=True):
+        yield Facts(dict(part))
+    if facts.measurements:
+        yield Heading("Measurements")
+        yield Facts(dict(facts.measurements))
+    yield Heading(f"Protocol: {run.protocol.name}")
+    yield Facts(dict(facts.protocol))
+    yield Heading(f"Environment: {run.environment.name}")
+    yield Facts(dict(facts.environment))
+    if run.artifacts:
+        yield Heading("Artifacts")
+        items = []
+        for artifact in run.artifacts:
+            location = artifact.file or f"not stored here ({artifact.uri})"
+            items.append(f"{artifact.role}: {location}")
+        yield Bullets(items)
+
+
+# A comparison, as text. Runs keep the order in which they were given, since sorting would suggest a ranking.
+
+
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    yield Heading(comparison.reason, 1, "green" if comparison.winner else "yellow")
+    yield Paragraph()
+    header = ("Run", "Implementation", "GPU", "Value", "95% interval", "Rank", "Group", "Evidence")
+    # Figures of one group share a unit.
+    like = smallest_ranked(comparison.runs) if comparison.comparable else None
+    rows = [_compared_row(run, like) for run in comparison.runs]
+    yield Table(header, rows, right_aligned=("Value",))
+    if comparison.differences:
+        yield from _differences(comparison.differences, comparison.runs)
+
+
+def _compared_row(run: Dossier, like: float | None) -> tuple[str, ...]:
+    return (
+        short_key(run.digest),
+        revision_label(run.implementation, 36),
+        gpu_name(run.environment),
+        figure(run.value, run.metric, like),
+        interval(run, run.metric, like),
+        rank(run),
+        short_key(run.group.key),
+        trust(run),
+    )
+
+
+def _differences(differences: Sequence[FieldValues], runs: Sequence[Dossier]) -> Iterator[Block]:
+    yield Heading("These would have to match")
+    rows = []
+    for _, of_one_part in groupby(differences, key=_part_name):
+        for difference in islice(of_one_part, _MAX_FIELDS_OF_A_PART):
+            cells = [_cell(value, difference.values) for value in difference.values]
+            rows.append((difference.field, *cells))
+    run_names = [short_key(run.digest) for run in runs]
+    yield Table(("Field", *run_names), rows)
+    if more := len(differences) - len(rows):
+        yield Paragraph(f"… and {counted(more, 'more field')}. `--format json` lists them all.")
+
+
+def _part_name(difference: FieldValues) -> str:
+    """Return the part that a field belongs to: `workload` for `workload.axes.m`."""
+    return difference.field.partition(".")[0]
+
+
+def _cell(value: Any, row: tuple[Any, ...]) -> str:
+    """Write a value. A long one is cut around the place where it differs from another in its row."""
+    for other in row:
+        if json.dumps(other) != json.dumps(value):
+            return written(value, other)
+    return written(value, None)

@@ -1,0 +1,36 @@
+"""What `get` wrote, or where else the kernel is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kernelindex.format.wording.text import listed
+from kernelindex.index.kernel_source import KernelFacts, credit_rows
+from kernelindex.report.blocks import Block, Bullets, Heading, Paragraph
+
+
+@dataclass(frozen=True)
+class SavedKernel:
+    kernel: KernelFacts
+    folder: str | None
+    """None if the index does not store the source, so that nothing was written."""
+    files: tuple[str, ...]
+
+
+def source_blocks(saved: SavedKernel) -> Iterator[Block]:
+    kernel = saved.kernel
+    if saved.folder:
+        yield Heading(f"{saved.folder} holds {listed(saved.files, most=8)}.", 1)
+        yield Paragraph("The source has its stated digest. It was not run: read it before you run it.")
+    elif kernel.install or kernel.addresses:
+        yield Heading("The index does not store this kernel's source. Nothing was written.", 1)
+    else:
+        yield Heading("The index has no source, install line or address for this kernel.", 1, "yellow")
+    for label, text in credit_rows(kernel):
+        yield Paragraph(f"  {label:<16}  {text}")
+    if kernel.install:
+        yield Heading("To fetch or install it, by its submitter's account. Read a line before you run it")
+        for line in kernel.install:
+            yield Paragraph(f"  {line}")
+    if kernel.warnings:
+        yield Heading("Warnings", colour="yellow")
+        yield Bullets(kernel.warnings)

@@ -1,1 +1,0 @@
-"""Statements, signatures and signers. All cryptography is ssh-keygen's."""

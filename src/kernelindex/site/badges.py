@@ -1,0 +1,62 @@
+"""Draws the badge of an implementation or a project."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from unicodedata import east_asian_width
+
+from kernelindex.analysis.standings import implementation_standings
+from kernelindex.format.published.index import Group, Header, Implementation
+from kernelindex.report.standings import Tone, badge_words
+from kernelindex.site.rendering import render
+
+_COLOURS: dict[Tone, str] = {"won": "#1a7348", "first": "#1f5f8b", "neutral": "#5f6670", "doubted": "#b3261e"}
+_MAX_NAME = 56
+
+
+@dataclass(frozen=True)
+class Badge:
+    implementation: Implementation
+    runs: int
+    message: str
+    tone: Tone
+
+
+def badges(groups: Sequence[Group], minimum_effect: float) -> list[Badge]:
+    """Return the badge of each implementation that has a run in the groups."""
+    run_counts: Counter[Implementation] = Counter()
+    for group in groups:
+        run_counts.update(run.implementation for run in group.runs)
+    standings = implementation_standings(groups, minimum_effect)
+    earned = []
+    for implementation in sorted(run_counts, key=lambda one: (one.label.casefold(), one.digest)):
+        message, tone = badge_words(standings[implementation.digest])
+        earned.append(Badge(implementation, run_counts[implementation], message, tone))
+    return earned
+
+
+def badge_image(name: str, message: str, tone: Tone, site: Header) -> bytes:
+    return render("badge.svg", site, halves=_halves(name, message), colour=_COLOURS[tone])
+
+
+def _halves(name: str, message: str) -> list[tuple[str, int]]:
+    """Return the text of each half of a badge, and the width it is drawn to in any font."""
+    if len(name) > _MAX_NAME:  # Generated names differ at both ends.
+        half = _MAX_NAME // 2
+        name = f"{name[:half]}…{name[1 - half :]}"
+    return [(name, _width(name)), (message, _width(message))]
+
+
+def _width(text: str) -> int:
+    """Estimate the text's width in pixels, in Verdana at 11 pixels."""
+    return round(sum(_character_width(char) for char in text))
+
+
+def _character_width(char: str) -> float:
+    if char in "mwMW%@" or east_asian_width(char) in "WF":
+        return 10.7
+    if char in " .,:;·'!|()[]-fijlrtI":
+        return 4
+    if char.isupper():
+        return 7.6
+    return 6.7

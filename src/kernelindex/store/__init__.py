@@ -1,1 +1,0 @@
-"""A registry's files: their layout, reading them from a folder or from Git, and atomic writes."""
