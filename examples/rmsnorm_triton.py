@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-from kernelindex.record import record
+from kernelindex.bench.recorder import record
 
 EPSILON = 1e-6
 

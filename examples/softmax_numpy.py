@@ -1,6 +1,6 @@
 import numpy as np
 
-from kernelindex.record import record
+from kernelindex.bench.recorder import record
 
 
 def plain(x: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from kernelindex.format.names import slug
+from kernelindex.format.naming import slug
 from tests.builders import (
     Registry,
     digest,

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelindex.analysis.hardware.gpus import Peaks
-from kernelindex.analysis.hardware.roofline import is_impossible, limit_of, share_of_limit
+from kernelindex.analysis.hardware.limits import is_impossible, share_of_limit
+from kernelindex.analysis.hardware.roofline import limit_of
 from kernelindex.analysis.summaries import workload_summary
 from kernelindex.format.manifests import read_manifest
+from kernelindex.format.opaque import Benchmark
 from kernelindex.format.published.index import Metric
-from kernelindex.registry.rules.workloads import Benchmark
 from tests.builders import manifest, workload
 
 MIB = 2**20

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from kernelindex.format.digests import canonical_json
 from kernelindex.format.limits import STORED
 from kernelindex.format.parsing.builder import ValueBuilder
+from kernelindex.format.parsing.stored_yaml import read_plain_yaml
 from kernelindex.format.parsing.text import Text
-from kernelindex.format.parsing.yaml_reader import read_plain_yaml, read_yaml
+from kernelindex.format.parsing.yaml_reader import read_yaml
 from kernelindex.format.writer import as_yaml
 from tests.builders import PROJECT
 

@@ -17,8 +17,9 @@ from kernelindex.format.parsing.builder import ValueBuilder
 from kernelindex.format.parsing.documents import parse
 from kernelindex.format.parsing.json_reader import feed_json, load_json
 from kernelindex.format.parsing.scalars import ScalarError
+from kernelindex.format.parsing.stored_yaml import read_plain_yaml
 from kernelindex.format.parsing.text import decode
-from kernelindex.format.parsing.yaml_reader import read_plain_yaml, read_yaml
+from kernelindex.format.parsing.yaml_reader import read_yaml
 from kernelindex.format.times import duration_hint, nanoseconds
 from kernelindex.format.writer import manifest_yaml
 from kernelindex.importers.kernelbench.modules import read_module

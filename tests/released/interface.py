@@ -82,6 +82,11 @@ def look_up(address):
     return value
 
 
+def subcommands(command):
+    names = command.list_commands(None) if isinstance(command, click.Group) else ()
+    return {name: command.get_command(None, name) for name in names}
+
+
 def command_line(command=main, words="kernelindex"):
     """Return every option and argument of every command, by the words that reach it."""
     found = {words: {}}
@@ -98,7 +103,7 @@ def command_line(command=main, words="kernelindex"):
         spellings = [f"argument {arguments.index(parameter) + 1}"] if parameter in arguments else parameter.opts
         for spelling in spellings:
             found[f"{words} {spelling}"] = described
-    for name, below in getattr(command, "commands", {}).items():
+    for name, below in subcommands(command).items():
         found |= command_line(below, f"{words} {name}")
     return found
 

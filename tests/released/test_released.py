@@ -16,6 +16,7 @@ from kernelindex import Index
 from kernelindex.cli import main
 from kernelindex.format.published.index import FORMAT_VERSION
 from tests.builders import Registry, commit, git, report, rival, sha256, snapshot
+from tests.released.interface import subcommands
 
 FROZEN = {
     "format-1": "sha256:0e9e224347653fad014535a9b56ad9f4aad39dfdc3640b80707167c7c2c81dfc",
@@ -55,7 +56,7 @@ def known_part(new, old, excused):
 def options_of(command, words=()):
     for parameter in command.params:
         yield from (" ".join((*words, name)) for name in parameter.opts if isinstance(parameter, click.Option))
-    for name, below in getattr(command, "commands", {}).items():
+    for name, below in subcommands(command).items():
         yield from options_of(below, (*words, name))
 
 

@@ -11,11 +11,11 @@ from kernelindex.format.fields import differing, get_at
 from kernelindex.format.findings import field_name
 from kernelindex.format.published.dossier import Dossier
 from kernelindex.format.published.index import Lead, Policy
+from kernelindex.format.units import metric_in_key
 from kernelindex.format.wording.cases import gpu_name, is_cpu, revision_label, workload_case
 from kernelindex.format.wording.figures import metric_name
 from kernelindex.format.wording.runs import no_interval_for
 from kernelindex.format.wording.text import listed
-from kernelindex.registry.rules.comparison import metric_in_key
 
 MIN_RUNS, MAX_RUNS = 2, 8
 _PARTS = ("operation", "workload", "protocol", "environment")

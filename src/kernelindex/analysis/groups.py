@@ -8,7 +8,8 @@ from datetime import datetime
 from kernelindex.analysis import summaries
 from kernelindex.analysis.eligibility import reasons_unranked
 from kernelindex.analysis.hardware.gpus import Gpu, GpuIdentity, identify, own_rows
-from kernelindex.analysis.hardware.roofline import is_impossible, limit_of, share_of_limit
+from kernelindex.analysis.hardware.limits import is_impossible, share_of_limit
+from kernelindex.analysis.hardware.roofline import limit_of
 from kernelindex.analysis.leads import direction_of, lead_of, top_two
 from kernelindex.analysis.ranking import Contender, Ranking, rank
 from kernelindex.analysis.records import record_history

@@ -7,16 +7,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from kernelindex.analysis.ranking import best_first_key
-from kernelindex.format.manifests import Manifest
-from kernelindex.format.published.index import Metric, Named, Run
+from kernelindex.format.published.index import Metric, Run
 from kernelindex.format.times import epoch_seconds
 
-KERNEL_LABEL = "kernel"
 NOT_YET = Decimal("Infinity")
 """The publication time of a run that has none, which sorts after every other."""
-
-# FlashInfer-Bench calls every solution's entry point `run`, so that symbol tells no two kernels apart.
-_ENTRY_POINT = "run"
 _WITHDRAWN = {"RETRACTED", "SUPERSEDED"}
 
 
@@ -33,32 +28,6 @@ class KernelRuns:
     @property
     def latest(self) -> Run:
         return self.runs[-1]
-
-
-def kernel_name(implementation: Manifest, project: Named | None, label: str) -> str:
-    """Return the name that all revisions of a kernel share, such as `liger-kernel/liger`.
-
-    `label` is the implementation's title without its operation's.
-    """
-    name = implementation.labels.get(KERNEL_LABEL) or _derived_name(implementation, label)
-    if project is None:
-        return name
-    # The importers put the project in front of the symbol already.
-    for prefix in (project.name, project.title.casefold()):
-        if name.casefold().startswith(f"{prefix}/"):
-            name = name[len(prefix) + 1 :]
-            break
-    return f"{project.name}/{name}"
-
-
-def _derived_name(implementation: Manifest, label: str) -> str:
-    called = implementation.spec["callable"]
-    symbol: str = called.get("symbol", "")
-    if symbol in ("", _ENTRY_POINT):
-        return label
-    if "interface" in called:  # Eager and compiled PyTorch run the same `forward`.
-        return f"{symbol}:{called['interface']}"
-    return symbol
 
 
 def is_withdrawn(run: Run) -> bool:

@@ -6,17 +6,21 @@ from typing import Any
 
 from kernelindex.analysis.classification import classify
 from kernelindex.analysis.hardware.gpus import GpuIdentity, identify
-from kernelindex.analysis.kernels import kernel_name
 from kernelindex.format.computations import COMPUTATION_LABEL
 from kernelindex.format.kinds import SUITE
 from kernelindex.format.manifests import Manifest
+from kernelindex.format.opaque import benchmark_in
 from kernelindex.format.published.dossier import Correction, Measurement
 from kernelindex.format.published.index import Environment, Implementation, Named, Operation, Protocol, Suite, Workload
 from kernelindex.format.wording.cases import shared_sizes
 from kernelindex.registry.rules.axes import constants
 from kernelindex.registry.rules.evidence import known_licence
 from kernelindex.registry.rules.references import Corrections
-from kernelindex.registry.rules.workloads import benchmark_in
+
+KERNEL_LABEL = "kernel"
+
+# FlashInfer-Bench calls every solution's entry point `run`, so that symbol tells no two kernels apart.
+_ENTRY_POINT = "run"
 
 
 def named(manifest: Manifest) -> tuple[str, str, str]:
@@ -129,3 +133,29 @@ def _suite(cases: list[Mapping[str, Any]], shared: Mapping[str, int]) -> Suite:
                 smallest, largest = ranges.get(name, (size, size))
                 ranges[name] = (min(smallest, size), max(largest, size))
     return Suite(len(cases), dict(sorted(ranges.items())))
+
+
+def kernel_name(implementation: Manifest, project: Named | None, label: str) -> str:
+    """Return the name that all revisions of a kernel share, such as `liger-kernel/liger`.
+
+    `label` is the implementation's title without its operation's.
+    """
+    name = implementation.labels.get(KERNEL_LABEL) or _derived_name(implementation, label)
+    if project is None:
+        return name
+    # The importers put the project in front of the symbol already.
+    for prefix in (project.name, project.title.casefold()):
+        if name.casefold().startswith(f"{prefix}/"):
+            name = name[len(prefix) + 1 :]
+            break
+    return f"{project.name}/{name}"
+
+
+def _derived_name(implementation: Manifest, label: str) -> str:
+    called = implementation.spec["callable"]
+    symbol: str = called.get("symbol", "")
+    if symbol in ("", _ENTRY_POINT):
+        return label
+    if "interface" in called:  # Eager and compiled PyTorch run the same `forward`.
+        return f"{symbol}:{called['interface']}"
+    return symbol

@@ -23,7 +23,7 @@ from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import stated
 from kernelindex.format.findings import Finding, Place, wrong_argument
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest
+from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.times import instant_of
 from kernelindex.format.wording.text import listed

@@ -16,7 +16,7 @@ from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import Place, RefusedError, wrong_argument
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import tokens
+from kernelindex.format.naming import tokens
 from kernelindex.format.parsing.documents import Origin
 
 InputFunction = Callable[..., object]

@@ -17,7 +17,7 @@ from kernelindex.format.findings import Finding, Place, wrong_argument
 from kernelindex.format.kinds import IMPLEMENTATION
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import build_variants, named_manifest, title_under
+from kernelindex.format.naming import build_variants, named_manifest, title_under
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.wording.text import listed
 from kernelindex.registry.git.repository import Repository

@@ -31,7 +31,8 @@ from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.findings import Finding, Place, RefusedError, wrong_argument
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest, plain_dtype
+from kernelindex.format.names import plain_dtype
+from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.wording.text import listed
 from kernelindex.registry.contents import Registry

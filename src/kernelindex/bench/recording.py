@@ -14,7 +14,7 @@ from kernelindex.format.fields import get_at, stated, with_value
 from kernelindex.format.findings import Finding, Place, wrong_argument
 from kernelindex.format.kinds import KINDS
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest
+from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.schemas import in_field_order
 from kernelindex.format.wording.figures import NANOSECONDS, figure, speedup

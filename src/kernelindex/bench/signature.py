@@ -13,7 +13,7 @@ from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import stated
 from kernelindex.format.findings import Place, wrong_argument
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest, slug, token
+from kernelindex.format.naming import named_manifest, slug, token
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.importers.files import finite
 from kernelindex.registry.rules.axes import constants

@@ -9,7 +9,7 @@ from time import perf_counter_ns
 from typing import Any, Protocol
 
 from kernelindex.format.findings import wrong_argument
-from kernelindex.format.names import token
+from kernelindex.format.naming import token
 from kernelindex.format.units import is_time, nanoseconds, unit_of
 from kernelindex.importers.files import finite
 

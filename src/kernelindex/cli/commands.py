@@ -11,7 +11,6 @@ import click
 
 from kernelindex import __version__
 from kernelindex.cli import github, options, questions, reviewing
-from kernelindex.cli.importing import import_group
 from kernelindex.cli.runner import GuardedGroup, attempt, report
 from kernelindex.cli.terminal import show_blocks, show_findings
 from kernelindex.format.findings import Finding
@@ -39,8 +38,26 @@ _as_of_option = click.option(
 _no_cache_option = click.option("--no-cache", is_flag=True, help="Neither use nor keep the results of other builds.")
 
 
+class _Main(GuardedGroup):
+    """Loads `import` only when no other command is meant, since its many options slow the start of each."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._add_import()
+        return super().list_commands(ctx)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            self._add_import()
+        return super().get_command(ctx, cmd_name)
+
+    def _add_import(self) -> None:
+        from kernelindex.cli.importing import import_group
+
+        self.add_command(import_group)
+
+
 @click.group(
-    cls=GuardedGroup,
+    cls=_Main,
     name="kernelindex",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
@@ -56,7 +73,6 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-main.add_command(import_group)
 for _command in (*questions.COMMANDS, *reviewing.COMMANDS):
     main.add_command(_command)
 

@@ -99,7 +99,7 @@ def show_command(
 @options.formats()
 def compare_command(index_options: "IndexOptions", runs: tuple[str, ...], output_format: str) -> None:
     """Set 2 to 8 runs side by side. There is a winner only inside one group, and only where the lead is real."""
-    from kernelindex.report.show import comparison_blocks
+    from kernelindex.report.compare import comparison_blocks
 
     answer(asking(index_options, lambda index: index.compare(*runs)), comparison_blocks, output_format)
 
@@ -338,7 +338,7 @@ def diff_command(index_options: "IndexOptions", old: str, new: str, output_forma
 
     A revision is a version, a commit or its start, `latest`, or `previous`. FILE is a submission that is not yet added.
     """
-    from kernelindex.commands.diffing import diff_revisions
+    from kernelindex.commands.asking import diff_revisions
     from kernelindex.report.diff import diff_blocks
 
     def work(progress: Progress) -> "Diff":

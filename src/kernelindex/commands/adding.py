@@ -1,16 +1,14 @@
 """`add`: resolve a submission's references, validate it, then write all of it or nothing."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from kernelindex.analysis.groups import RankingContext, groups_with_keys
 from kernelindex.analysis.serving.cohorts import cohorts_of
-from kernelindex.commands.planning import Plan, PlannedPartition, make_plan
-from kernelindex.format.findings import Finding, RefusedError, has_errors, in_order
+from kernelindex.commands.planning import Plan, PlannedPartition, access, make_plan
+from kernelindex.format.findings import Finding, has_errors, in_order
 from kernelindex.format.kinds import ROOT_KINDS
 from kernelindex.format.limits import STORED
 from kernelindex.format.progress import Progress, no_progress
@@ -20,45 +18,11 @@ from kernelindex.format.writer import manifest_yaml
 from kernelindex.gate.result import SIGNATURE, StoredFile
 from kernelindex.registry import layout, transaction
 from kernelindex.registry.contents import Registry
-from kernelindex.registry.git.history import ignored_among, refuse_sparse
+from kernelindex.registry.git.history import ignored_among
 from kernelindex.registry.intake.submission import InputFile, Submission, add_artifacts, read_submission
 from kernelindex.registry.rules.partition import Partition
 from kernelindex.registry.tree import FolderTree, find_root
 from kernelindex.report.adding import AddReport, Placement, ServingPlacement
-
-# How a command takes hold of the registry in the working folder before it adds to it.
-
-
-@contextmanager
-def access(root: Path, dry_run: bool) -> Iterator[list[Finding]]:
-    """Lock the registry: for reading in a dry run, and otherwise for writing. Raises SetupError.
-
-    Hold it from the first read to the last write, so that the plan is still true when it is carried out.
-    It yields the warnings about a write that was killed, for the command to report.
-    """
-    refuse_sparse(root)
-    if dry_run:
-        with transaction.reading(root):
-            yield transaction.unfinished_write(root)
-        return
-    with transaction.writing(root, partial(_are_valid, root)) as warnings:
-        try:
-            yield warnings
-        except RefusedError as refusal:
-            raise type(refusal)(*refusal.findings, *warnings) from None
-
-
-def _are_valid(root: Path, paths: Sequence[str]) -> bool:
-    """Say whether the partitions of these files have no error. What they cite may have gone with a branch."""
-    registry = Registry(FolderTree(root))
-    for partition in set(filter(None, map(layout.partition_of, paths))):
-        _, findings = registry.check(registry.partition_files(partition))
-        if has_errors(findings):
-            return False
-    return True
-
-
-# `add`: resolve a submission's references, validate it, then write all of it or nothing.
 
 
 def add(

@@ -1,64 +1,21 @@
-"""Opens an index for the commands that read one, and exports it."""
+"""Opens an index for the commands that ask one, and runs `export` and `diff` on it."""
 
 import os
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kernelindex.commands.cache import cache_folder, folder_stamp, key_of, registry_stamp
-from kernelindex.format.findings import Place, SetupError
+from kernelindex.format.findings import Place, SetupError, shown, wrong_argument
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.index.client import Index
 from kernelindex.registry.tree import optional_root
 
-# The index of the local registry, which questions are answered from. It is kept until the registry changes.
-
-
-@contextmanager
-def local_index(root: Path, cache: bool, progress: Progress) -> Iterator[Path]:
-    """Yield a folder that holds the registry's index. Raises RefusedError if the registry has an error."""
-    folder = cache_folder(root) if cache else None
-    if folder and _bring_up_to_date(root, folder, progress):
-        yield folder / "index"
-        return
-    with tempfile.TemporaryDirectory(prefix="kernelindex-") as temporary:
-        _build(Path(temporary, "index"), root, cache, progress)
-        yield Path(temporary, "index")
-
-
-def _bring_up_to_date(root: Path, folder: Path, progress: Progress) -> bool:
-    """Build the kept index again if it or the registry has changed. Return False if it cannot be kept."""
-    index = folder / "index"
-    stamp_file = folder / "index.stamp"
-    of_registry = registry_stamp(root)
-
-    def stamp() -> bytes:
-        return key_of(of_registry, folder_stamp(index)).encode()
-
-    with suppress(OSError):
-        if of_registry and stamp_file.read_bytes() == stamp():
-            return True
-    try:
-        _build(index, root, True, progress)
-        stamp_file.write_bytes(stamp())
-    except (OSError, SetupError):
-        # The folder is damaged, or its disk is full. A fault that lies elsewhere comes again without it.
-        shutil.rmtree(index, ignore_errors=True)
-        return False
-    return True
-
-
-def _build(out: Path, root: Path, cache: bool, progress: Progress) -> None:
-    from kernelindex.commands.building import build  # It is slow to import, and an unchanged registry needs none.
-
-    build(out, root, progress=progress, site=False, cache=cache)
-
-
-# Opens an index for the commands that read one, and exports an index to a file.
+if TYPE_CHECKING:
+    from kernelindex.analysis.history.diff import Diff, Unpublished
 
 
 @dataclass(frozen=True)
@@ -82,6 +39,8 @@ def opened(options: IndexOptions, progress: Progress = no_progress) -> Iterator[
         with Index(location, cache=options.cache, timeout=options.timeout) as index:
             yield index
         return
+    from kernelindex.commands.local_index import local_index  # A reader of a published index need not import it.
+
     root = optional_root(options.root)
     if root is None:
         message = "No index is named, and there is no registry here."
@@ -126,3 +85,25 @@ def export(
                 write(table, file)
             temporary.replace(target)
     return run_count
+
+
+def diff_revisions(
+    old: str,
+    new: str,
+    index_options: IndexOptions,
+    gpu: str | None = None,
+    fail_over: float | None = None,
+    fallback: bool = False,
+    progress: Progress = no_progress,
+) -> "Diff":
+    """Compare `NAME@OLD` with `NAME@NEW`, a submission's file, or `-` for standard input. Raises RefusedError."""
+    compared: str | Unpublished = new
+    if new == "-" or (Path(new).exists() and not Path(new).is_dir()):
+        from kernelindex.commands.diffing import read_unpublished  # It needs all the rules, which are slow to import.
+
+        compared = read_unpublished(new, index_options.root, progress)
+    elif "@" not in new:
+        message = f"{shown(new)} is neither a file nor PROJECT@REVISION."
+        raise wrong_argument("NEW", message, "Check the path, or put the project and @ in front of the revision.")
+    with opened(index_options, progress) as index:
+        return index.diff(old, compared, gpu=gpu, fail_over=fail_over, fallback=fallback)

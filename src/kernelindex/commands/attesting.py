@@ -10,8 +10,8 @@ from typing import Any
 
 from kernelindex.analysis.groups import RankingContext
 from kernelindex.analysis.serving.cohorts import cohorts_of
-from kernelindex.commands.adding import access, carry_out
-from kernelindex.commands.planning import make_plan
+from kernelindex.commands.adding import carry_out
+from kernelindex.commands.planning import access, make_plan
 from kernelindex.format.digests import hex_in, short
 from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, has_errors, shown
 from kernelindex.format.kinds import ATTESTATION, CORRECTION, KINDS, REGISTRY_API_VERSION, RUN_KINDS, SERVING_RUN

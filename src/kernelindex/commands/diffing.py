@@ -1,4 +1,4 @@
-"""`diff`: compare two revisions, of which the new one may be a submission that is not yet added."""
+"""Reads a submission that is not yet added, as the new side of a `diff`."""
 
 import tempfile
 from dataclasses import replace
@@ -6,11 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kernelindex.analysis.groups import RankingContext, ranked_groups
-from kernelindex.analysis.history.diff import Diff, Unpublished
-from kernelindex.commands.adding import access
-from kernelindex.commands.asking import IndexOptions, opened
-from kernelindex.commands.planning import make_plan
-from kernelindex.format.findings import RefusedError, in_order, of_severity, shown, wrong_argument
+from kernelindex.analysis.history.diff import Unpublished
+from kernelindex.commands.planning import access, make_plan
+from kernelindex.format.findings import RefusedError, in_order, of_severity
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.intake.submission import InputFile, read_submission
@@ -20,26 +18,6 @@ _IMPORT_FIRST = (
     "A file given to `diff` holds manifests. Store another tool's results with `kernelindex import FILE`, "
     "and then give them as PROJECT@REVISION."
 )
-
-
-def diff_revisions(
-    old: str,
-    new: str,
-    index_options: IndexOptions,
-    gpu: str | None = None,
-    fail_over: float | None = None,
-    fallback: bool = False,
-    progress: Progress = no_progress,
-) -> Diff:
-    """Compare `NAME@OLD` with `NAME@NEW`, a submission's file, or `-` for standard input. Raises RefusedError."""
-    compared: str | Unpublished = new
-    if new == "-" or (Path(new).exists() and not Path(new).is_dir()):
-        compared = read_unpublished(new, index_options.root, progress)
-    elif "@" not in new:
-        message = f"{shown(new)} is neither a file nor PROJECT@REVISION."
-        raise wrong_argument("NEW", message, "Check the path, or put the project and @ in front of the revision.")
-    with opened(index_options, progress) as index:
-        return index.diff(old, compared, gpu=gpu, fail_over=fail_over, fallback=fallback)
 
 
 def read_unpublished(name: str, root: Path | None, progress: Progress = no_progress) -> Unpublished:

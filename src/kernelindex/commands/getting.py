@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from kernelindex.format.findings import Place, SetupError
-from kernelindex.format.names import slug
+from kernelindex.format.naming import slug
 from kernelindex.format.wording.text import inert, short_key
 from kernelindex.index.kernel_source import NOTICE_FILE, KernelFacts, KernelSource, SourceFile, credit_rows
 from kernelindex.report.source import SavedKernel

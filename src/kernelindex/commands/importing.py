@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from kernelindex.commands.adding import access, ignored_files, report_of_plan, with_warnings
-from kernelindex.commands.planning import Plan, make_plan
+from kernelindex.commands.adding import ignored_files, report_of_plan, with_warnings
+from kernelindex.commands.planning import Plan, access, make_plan
 from kernelindex.format.artifacts import citations
 from kernelindex.format.findings import Finding, Place, has_errors, in_order
 from kernelindex.format.kinds import RUN_KINDS

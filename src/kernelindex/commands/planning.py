@@ -1,28 +1,32 @@
 """Works out what a submission would add to a registry, and checks the partitions that it changes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from kernelindex.analysis.groups import RankingContext
 from kernelindex.format.digests import short
-from kernelindex.format.findings import Finding, Violation, of_severity
+from kernelindex.format.findings import Finding, RefusedError, Violation, has_errors, of_severity
 from kernelindex.format.kinds import DEPENDENCY_ORDER, IMPLEMENTATION
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.dossier import Signature
 from kernelindex.gate import admission
-from kernelindex.registry import layout
+from kernelindex.registry import layout, transaction
 from kernelindex.registry.contents import Registry
+from kernelindex.registry.git.history import refuse_sparse
 from kernelindex.registry.intake.known_sources import import_hint
 from kernelindex.registry.intake.references import UNKNOWN_DIGEST
 from kernelindex.registry.intake.submission import TELL_KERNELS_APART, Submission
 from kernelindex.registry.loading import LoadedFiles, artifact_findings, read_artifact
 from kernelindex.registry.rules.partition import Fault, Partition, check_partition
 from kernelindex.registry.rules.references import UNRESOLVED, root_of
-from kernelindex.registry.tree import TreeFile
+from kernelindex.registry.tree import FolderTree, TreeFile
 
 METADATA_KEPT = "metadata-kept"
 
@@ -246,3 +250,35 @@ def _is_contained_in(submitted: Any, stored: Any) -> bool:
     if isinstance(submitted, dict) and isinstance(stored, dict):
         return all(_is_contained_in(value, stored.get(key)) for key, value in submitted.items())
     return bool(submitted == stored)
+
+
+# How a command takes hold of the registry in the working folder before it adds to it.
+
+
+@contextmanager
+def access(root: Path, dry_run: bool) -> Iterator[list[Finding]]:
+    """Lock the registry: for reading in a dry run, and otherwise for writing. Raises SetupError.
+
+    Hold it from the first read to the last write, so that the plan is still true when it is carried out.
+    It yields the warnings about a write that was killed, for the command to report.
+    """
+    refuse_sparse(root)
+    if dry_run:
+        with transaction.reading(root):
+            yield transaction.unfinished_write(root)
+        return
+    with transaction.writing(root, partial(_are_valid, root)) as warnings:
+        try:
+            yield warnings
+        except RefusedError as refusal:
+            raise type(refusal)(*refusal.findings, *warnings) from None
+
+
+def _are_valid(root: Path, paths: Sequence[str]) -> bool:
+    """Say whether the partitions of these files have no error. What they cite may have gone with a branch."""
+    registry = Registry(FolderTree(root))
+    for partition in set(filter(None, map(layout.partition_of, paths))):
+        _, findings = registry.check(registry.partition_files(partition))
+        if has_errors(findings):
+            return False
+    return True

@@ -19,8 +19,8 @@ from kernelindex.bench.reruns.jobs import (
     read_measured,
 )
 from kernelindex.bench.reruns.remeasured import Remeasured, remeasured
-from kernelindex.commands.adding import access
 from kernelindex.commands.attesting import StatementWriter, look_up, signature_of
+from kernelindex.commands.planning import access
 from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, has_errors, wrong_argument
 from kernelindex.format.kinds import RUN
 from kernelindex.format.manifests import Manifest

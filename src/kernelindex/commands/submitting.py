@@ -7,9 +7,9 @@ from functools import cache, partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 
-from kernelindex.commands.adding import access, add
+from kernelindex.commands.adding import add
 from kernelindex.commands.checking import BaseCommit, base_of_work, check_tree, repository_at
-from kernelindex.commands.planning import METADATA_KEPT
+from kernelindex.commands.planning import METADATA_KEPT, access
 from kernelindex.format.artifacts import citations
 from kernelindex.format.digests import short
 from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, has_errors

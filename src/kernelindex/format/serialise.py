@@ -5,8 +5,10 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_origin
+from types import NoneType
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, get_args, get_origin
 
 import orjson
 
@@ -67,18 +69,20 @@ def _without_commands(text: str) -> str:
 
 def from_json(cls: type[_T], value: object) -> _T:
     """Convert parsed JSON to the type `cls`. Raises ShapeError if it does not fit."""
-    try:
-        return _converter().structure(value, cls)
+    with suppress(ShapeError, KeyError):
+        return _converter(explains=False).structure(value, cls)
+    try:  # Keeping track of the place is slower, so it is done only for a value that does not fit.
+        return _converter(explains=True).structure(value, cls)
     except ExceptionGroup as errors:
         raise _first_error(errors) from None
 
 
 @cache
-def _converter() -> "Converter":
+def _converter(explains: bool) -> "Converter":
     """Return a converter that coerces nothing. By default, cattrs would read 5 as "5", and "ab" as a list of two."""
     from cattrs import Converter, cols, gen
 
-    converter = Converter()
+    converter = Converter(detailed_validation=explains)
 
     def dataclass_reader(cls: type) -> Callable[[Any, Any], Any]:
         renamed: dict[str, Any] = {name: gen.override(rename=key) for name, key in _json_names(cls)}
@@ -89,6 +93,13 @@ def _converter() -> "Converter":
             return _only(dict, "an object", cols.mapping_structure_factory(hint, converter))
         return _only(list, "a list", cols.homogenous_tuple_structure_factory(hint, converter))
 
+    def optional_reader(hint: Any) -> Callable[[Any, Any], Any]:
+        # cattrs's own looks up the inner type's reader for every value, which makes a large file a third slower.
+        inner, _ = get_args(hint)
+        read = converter.get_structure_hook(inner)
+        return lambda value, _: None if value is None else read(value, inner)
+
+    converter.register_structure_hook_factory(lambda hint: NoneType in get_args(hint), optional_reader)
     converter.register_structure_hook_factory(dataclasses.is_dataclass, dataclass_reader)
     converter.register_structure_hook_factory(_is_collection, collection_reader)
     converter.register_structure_hook_func(_is_pair, _pair)
@@ -97,7 +108,7 @@ def _converter() -> "Converter":
     converter.register_structure_hook(str, _text)
     converter.register_structure_hook(int, _whole_number)
     converter.register_structure_hook(float, _number)
-    converter.register_structure_hook(bool, _only(bool, "true or false", lambda value, _: value))
+    converter.register_structure_hook(bool, _truth)
     return converter
 
 
@@ -113,6 +124,12 @@ def _only(json_type: type, name: str, read: Callable[[Any, Any], Any]) -> Callab
 def _text(value: Any, _: Any) -> Any:
     if type(value) is not str or (not value.isascii() and _SURROGATE.search(value)):
         raise ShapeError("is not text")
+    return value
+
+
+def _truth(value: Any, _: Any) -> Any:
+    if type(value) is not bool:
+        raise ShapeError("is not true or false")
     return value
 
 
@@ -143,7 +160,7 @@ def _is_pair(hint: Any) -> bool:
 def _pair(value: Any, hint: Any) -> tuple[Any, ...]:
     if type(value) is not list or len(value) != 2:
         raise ShapeError("is not a list of 2")
-    return tuple(_converter().structure(item, hint.__args__[0]) for item in value)
+    return tuple(_converter(explains=False).structure(item, hint.__args__[0]) for item in value)
 
 
 def _first_error(error: Exception) -> ShapeError:

@@ -4,7 +4,7 @@ import re
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
-from kernelindex.format.published.index import Better
+from kernelindex.format.published.index import Better, Metric
 
 NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
 TFLOPS_IN = {"flops": 1e-12, "gflops": 1e-3, "tflops": 1, "pflops": 1e3, "gops": 1e-3, "tops": 1}
@@ -75,3 +75,7 @@ def as_primary(first: dict[str, Any], *others: dict[str, Any]) -> dict[str, Any]
         timing = {"primaryStatistic": statistic, "latencyNs": {statistic: first["value"]}}
         return {"timing": timing, "measurements": list(others) or None}
     return {"measurements": [first, *others]}
+
+
+def metric_in_key(metric: Metric) -> str:
+    return f"{metric.name}:{metric.statistic}:{metric.unit}"

@@ -12,9 +12,8 @@ from kernelindex.format.fields import described, differences
 from kernelindex.format.findings import Finding, Place
 from kernelindex.format.published.dossier import Signature, Signer
 from kernelindex.format.published.index import Environment
-from kernelindex.format.wording.runs import signer_name
 from kernelindex.gate.result import AttestationChange, Concern, RunState
-from kernelindex.gate.sentences import state_change
+from kernelindex.gate.sentences import signer_name, state_change
 from kernelindex.registry import layout
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.loading import LoadedFiles

@@ -12,13 +12,13 @@ from kernelindex.analysis.summaries import named_summary
 from kernelindex.format.fields import differences, leaves
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.index import Group, Run
+from kernelindex.format.units import metric_in_key
 from kernelindex.format.wording.runs import is_checked
 from kernelindex.gate.result import GroupChange, NearMiss, RankedRun, RunChange, Standing
 from kernelindex.gate.revisions import only_follows_itself
 from kernelindex.registry import layout
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.loading import load_manifests
-from kernelindex.registry.rules.comparison import metric_in_key
 from kernelindex.registry.rules.partition import Partition, ResolvedRun
 from kernelindex.registry.tree import TreeFile
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelindex.analysis.hardware.roofline import MOST_FROM_CACHE, why_impossible
+from kernelindex.analysis.hardware.limits import MOST_FROM_CACHE, why_impossible
 from kernelindex.analysis.leads import best_possible, has_impossible_leader, ranked_best_first
 from kernelindex.analysis.ranking import finite_ratio, times_better
 from kernelindex.format.manifests import Manifest

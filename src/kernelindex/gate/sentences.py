@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kernelindex.format.fields import written
 from kernelindex.format.kinds import KINDS
+from kernelindex.format.published.dossier import SignedBy, Signer
 from kernelindex.format.published.index import Group, Metric
 from kernelindex.format.wording.cases import LABEL_WIDTH, gpu_name, sizes, with_revision
 from kernelindex.format.wording.figures import distance, figure, speedup
@@ -111,3 +112,8 @@ def by_kind(files: Iterable[StoredFile]) -> str:
     """Count files by what they hold: `2 runs, 1 implementation`."""
     nouns = Counter(KINDS[file.kind].noun if file.kind in KINDS else file.kind for file in files)
     return ", ".join(counted(count, noun) for noun, count in nouns.most_common())
+
+
+def signer_name(signer: Signer | SignedBy) -> str:
+    operator = f" at {signer.operator}" if signer.operator else ""
+    return f"{signer.handle} ({signer.role}{operator}, {signer.status})"

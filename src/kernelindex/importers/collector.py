@@ -16,7 +16,7 @@ from kernelindex.format.fields import stated as without_none
 from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, choose_from, shown, wrong_argument
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import build_variants, named_manifest
+from kernelindex.format.naming import build_variants, named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.published.index import Source
 from kernelindex.format.times import utc_spelling

@@ -11,7 +11,7 @@ from pathlib import Path
 from kernelindex.format import kinds
 from kernelindex.format.findings import Place, RefusedError, shown
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import token
+from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.parsing.text import Text
 from kernelindex.format.progress import Progress, no_progress

@@ -10,7 +10,7 @@ from kernelindex.format import kinds
 from kernelindex.format.fields import get_at
 from kernelindex.format.findings import Place, RefusedError, SetupError, choose_from, shown, wrong_argument
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import token
+from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Document, Origin
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Source

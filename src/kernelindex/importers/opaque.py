@@ -14,13 +14,14 @@ from kernelindex.format.digests import canonical_json
 from kernelindex.format.fields import stated
 from kernelindex.format.findings import Place, RefusedError, shown, wrong_argument
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import MAX_TITLE, plain_dtype, title_under, token, tokens
+from kernelindex.format.names import plain_dtype
+from kernelindex.format.naming import MAX_TITLE, title_under, token, tokens
+from kernelindex.format.opaque import Benchmark
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.importers.collector import Collector
 from kernelindex.importers.files import finite
 from kernelindex.registry.intake.submission import read_attachment
 from kernelindex.registry.rules.labels import work_labels
-from kernelindex.registry.rules.workloads import Benchmark
 
 # A title shows these parameters first, and by their value alone: `forward`, not `pass=forward`.
 _UNLABELLED = ("pass", "dtype")

@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from kernelindex.analysis.search.answer import search
-from kernelindex.analysis.search.query import Answer, Query
 from kernelindex.format.findings import Place, SetupError, choose_from, wrong_argument
 from kernelindex.format.published.index import EVIDENCE_LEVELS, Catalog, Evidence, Group, OperationGroups
 from kernelindex.index.cache import Cache
@@ -19,6 +17,7 @@ from kernelindex.index.origins import ENTRY_FILES, FolderOrigin, IndexOrigin, T
 from kernelindex.index.reader import OUT_OF_STEP, Reader
 
 if TYPE_CHECKING:
+    # Each method imports its own module, so that one question does not wait for them all.
     from kernelindex.analysis.compare import Comparison
     from kernelindex.analysis.history.diff import Diff, Unpublished
     from kernelindex.analysis.history.series import History
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from kernelindex.analysis.models.coverage import ModelAnswer
     from kernelindex.analysis.models.known import KnownModel
     from kernelindex.analysis.scores import Contests, Scores
+    from kernelindex.analysis.search.query import Answer
     from kernelindex.analysis.serving.answer import Limits, ServingAnswer
     from kernelindex.format.published.dossier import Dossier, SealedAttestation
     from kernelindex.format.published.serving import Cohort
@@ -101,6 +101,9 @@ class Index:
         The words may name a computation, a GPU, a dtype, sizes, a project or a model, as in `rmsnorm b200 hidden=4096`.
         If nothing matches, return the nearest cases and how they differ.
         """
+        from kernelindex.analysis.search.answer import search
+        from kernelindex.analysis.search.query import Query
+
         if evidence and evidence not in EVIDENCE_LEVELS:
             hint = choose_from(evidence, EVIDENCE_LEVELS)
             raise wrong_argument("evidence", f"There is no level {evidence}.", hint)

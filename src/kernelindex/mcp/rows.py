@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from kernelindex.analysis.hardware.roofline import why_impossible
+from kernelindex.analysis.hardware.limits import why_impossible
 from kernelindex.analysis.history.series import Series, Step
 from kernelindex.analysis.leads import lead_held_by
 from kernelindex.analysis.models.coverage import ModelRow

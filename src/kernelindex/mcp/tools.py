@@ -14,13 +14,13 @@ from pydantic import Field
 
 from kernelindex.analysis.history.series import has_news
 from kernelindex.analysis.leads import best_possible
-from kernelindex.analysis.search.answer import group_order
 from kernelindex.analysis.serving.answer import served_models
 from kernelindex.commands.digesting import validate_text
 from kernelindex.format.digests import short
 from kernelindex.format.findings import has_errors
 from kernelindex.format.published.dossier import Dossier
 from kernelindex.format.published.index import Evidence, Group, OperationGroups
+from kernelindex.format.wording.cases import group_order
 from kernelindex.format.wording.text import counted, listed
 from kernelindex.index.client import Index, is_path
 from kernelindex.index.kernel_source import credit_rows

@@ -7,11 +7,14 @@ first 12 hex digits of a digest, which end the name of a file or folder.
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kernelindex.format.digests import short
 from kernelindex.format.kinds import KINDS, ROOT_KINDS, SHARED_KINDS, Kind
-from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.paths import hex_of
+
+if TYPE_CHECKING:  # It is slow to import, and a reader of an index does without it.
+    from kernelindex.format.manifests import Manifest
 
 REGISTRY = "registry"
 SETTINGS = "registry/registry.yaml"
@@ -162,7 +165,7 @@ def partition_folder(root_path: str) -> str:
     return root_path.rpartition("/")[0]
 
 
-def free_path(manifest: Manifest, folder: str | None, taken: set[str]) -> str:
+def free_path(manifest: "Manifest", folder: str | None, taken: set[str]) -> str:
     """Return a path for a new manifest that is not in `taken`.
 
     `folder` is its partition's folder, if it has one. Two manifests may share both a name and a
@@ -176,7 +179,7 @@ def free_path(manifest: Manifest, folder: str | None, taken: set[str]) -> str:
     return path
 
 
-def _path(manifest: Manifest, folder: str | None, counter: str) -> str:
+def _path(manifest: "Manifest", folder: str | None, counter: str) -> str:
     def stem(length: int) -> str:
         name = re.sub(r"[^a-z0-9]", "-", manifest.name)[: length - len(counter)]
         return f"{name}{counter}-{short(manifest.digest)}"

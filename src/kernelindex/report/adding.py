@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelindex.analysis.hardware.roofline import why_impossible
+from kernelindex.analysis.hardware.limits import why_impossible
 from kernelindex.format.findings import Finding, has_errors
 from kernelindex.format.published.index import Evidence, Lead, Limit, Metric
 from kernelindex.format.wording.cases import with_revision

@@ -8,10 +8,10 @@ from kernelindex.format.findings import shown
 from kernelindex.format.published.dossier import Attestation, SignedBy
 from kernelindex.format.wording.cases import gpu_name
 from kernelindex.format.wording.figures import NANOSECONDS, figure, signed_percent
-from kernelindex.format.wording.runs import signer_name, withdrawals
+from kernelindex.format.wording.runs import withdrawals
 from kernelindex.format.wording.text import clipped, counted, day, short_key
 from kernelindex.gate.result import AttestationChange
-from kernelindex.gate.sentences import state_change, state_name
+from kernelindex.gate.sentences import signer_name, state_change, state_name
 from kernelindex.report.blocks import Block, Bullets, Heading, Paragraph, Table, height
 from kernelindex.report.runs import claim
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from kernelindex.analysis.hardware.roofline import is_impossible
+from kernelindex.analysis.hardware.limits import is_impossible
 from kernelindex.format.fields import described
 from kernelindex.format.wording.cases import LABEL_WIDTH, gpu_name, sizes, with_revision
 from kernelindex.format.wording.figures import distance, figure, gain, gain_heading

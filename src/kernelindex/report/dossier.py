@@ -7,6 +7,7 @@ from typing import Any
 from kernelindex.format.fields import get_at, stated_fields
 from kernelindex.format.findings import field_name, shown
 from kernelindex.format.kinds import OPAQUE_FAMILY
+from kernelindex.format.opaque import benchmark_in
 from kernelindex.format.published.dossier import Dossier
 from kernelindex.format.published.index import Metric, Named, OperationGroups, Source
 from kernelindex.format.published.serving import ServingDossier
@@ -14,7 +15,6 @@ from kernelindex.format.wording.cases import all_sizes, axis_words, case, is_cpu
 from kernelindex.format.wording.figures import NANOSECONDS, figure
 from kernelindex.format.wording.runs import FLAGS, authors_of
 from kernelindex.format.wording.text import clipped, day, dotted, short_key, spaced
-from kernelindex.registry.rules.workloads import benchmark_in
 from kernelindex.report.blocks import Block, Bullets, Heading
 from kernelindex.report.runs import deployability
 

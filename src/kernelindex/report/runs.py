@@ -7,13 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kernelindex.analysis.hardware.roofline import CLOCK_ALLOWANCE, MOST_FROM_CACHE, Judged, scaled_amount
+from kernelindex.analysis.hardware.limits import CLOCK_ALLOWANCE, MOST_FROM_CACHE, Judged, scaled_amount
 from kernelindex.analysis.kernels import is_withdrawn, kernels_in
 from kernelindex.analysis.leads import disputed_run, has_impossible_leader, top_two
 from kernelindex.analysis.ranking import finite_ratio
 from kernelindex.format.fields import get_at
 from kernelindex.format.kinds import OPAQUE_FAMILY
-from kernelindex.format.published.dossier import Attestation
 from kernelindex.format.published.index import Group, Limit, Metric, Run
 from kernelindex.format.units import NANOSECONDS_IN
 from kernelindex.format.wording.cases import revision_label
@@ -21,8 +20,8 @@ from kernelindex.format.wording.figures import distance, figure, gain, speedup
 from kernelindex.format.wording.runs import DOUBTING_TYPES, FLAGS, LEADS, flags_among
 from kernelindex.format.wording.text import day, dotted, short_key, spaced
 
-if TYPE_CHECKING:
-    from kernelindex.format.published.dossier import Correction, Dossier
+if TYPE_CHECKING:  # A search does without these, and they are slow to import.
+    from kernelindex.format.published.dossier import Attestation, Correction, Dossier
 
 TAKEN_DOWN_RUN = "a run that was taken down"
 

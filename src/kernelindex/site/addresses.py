@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote, urlencode
 
 from kernelindex.format.digests import short
-from kernelindex.format.names import slug
+from kernelindex.format.naming import slug
 from kernelindex.format.published.index import Header, Outcome
 from kernelindex.format.published.paths import hex_of
 

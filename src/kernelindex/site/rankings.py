@@ -8,9 +8,8 @@ from functools import cached_property
 
 from markupsafe import Markup
 
-from kernelindex.analysis.search.answer import group_order
 from kernelindex.format.published.index import Group, Run
-from kernelindex.format.wording.cases import revision_label
+from kernelindex.format.wording.cases import group_order, revision_label
 from kernelindex.format.wording.figures import is_time, smallest_ranked
 from kernelindex.format.wording.text import day, dotted
 from kernelindex.report.runs import lead_sentence, place_sentence, ranking_rows

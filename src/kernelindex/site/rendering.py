@@ -14,7 +14,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined, Undefined, node
 from jinja2.compiler import CodeGenerator, Frame
 from markupsafe import Markup, escape
 
-from kernelindex.analysis.hardware.roofline import why_impossible
+from kernelindex.analysis.hardware.limits import why_impossible
 from kernelindex.analysis.models.needs import title_of
 from kernelindex.analysis.topics import addresses as topics
 from kernelindex.format.digests import short
@@ -22,7 +22,16 @@ from kernelindex.format.fields import described
 from kernelindex.format.published import paths
 from kernelindex.format.published.index import Header
 from kernelindex.format.wording import cases, figures, text
-from kernelindex.format.wording import runs as words
+from kernelindex.format.wording.runs import (
+    FLAGS,
+    LEAD_LABELS,
+    flags,
+    flags_among,
+    is_checked,
+    trust,
+    why_unranked,
+    withdrawals,
+)
 from kernelindex.report import runs, standings
 from kernelindex.report.dossier import family
 from kernelindex.site import addresses
@@ -44,8 +53,8 @@ _GLOBALS = {
     "case": cases.case,
     "dotted": text.dotted,
     "EVIDENCE": runs.EVIDENCE,
-    "FLAGS": words.FLAGS,
-    "LEAD_LABELS": words.LEAD_LABELS,
+    "FLAGS": FLAGS,
+    "LEAD_LABELS": LEAD_LABELS,
     "NANOSECONDS": figures.NANOSECONDS,
     "PROFILES": runs.PROFILES,
     "SIGNED": runs.SIGNED,
@@ -136,7 +145,7 @@ _FILTERS = (
     *(figures.figure, figures.margin_of_error, figures.metric_name, figures.signed_percent),
     *(figures.size_of, figures.speedup, figures.gain, figures.gain_heading, figures.is_time),
     *(cases.revision_label, cases.short_revision, cases.gpu_name, cases.workload_case, family, title_of),
-    *(words.is_checked, words.flags, words.flags_among, words.trust, words.why_unranked, words.withdrawals),
+    *(is_checked, flags, flags_among, trust, why_unranked, withdrawals),
     *(runs.licence_phrase, runs.correctness, runs.claim, runs.lead_sentence),
     *(runs.limit_sentence, runs.share_sentence, why_impossible),
     *(standings.leads_headline, standings.leads_details, standings.record_words),

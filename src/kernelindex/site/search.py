@@ -10,7 +10,6 @@ from kernelindex.analysis.search.answer import (
     MAX_SIDE_BY_SIDE,
     conditions,
     dtype_words,
-    group_order,
     match_of,
     possible_leaders,
     size_order,
@@ -23,7 +22,7 @@ from kernelindex.format.computations import computations_in_use
 from kernelindex.format.published import paths
 from kernelindex.format.published.index import CatalogEntry, Computation, Counts, Group
 from kernelindex.format.serialise import to_json
-from kernelindex.format.wording.cases import case, gpu_name, machine_words, revision_label, suite_words
+from kernelindex.format.wording.cases import case, gpu_name, group_order, machine_words, revision_label, suite_words
 from kernelindex.format.wording.figures import figure, gain, metric_name
 from kernelindex.format.wording.runs import trust
 from kernelindex.format.wording.text import dotted, spaced

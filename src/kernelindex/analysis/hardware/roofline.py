@@ -1,20 +1,17 @@
-"""The best figure that a GPU allows for a workload, and how a run stands against it. See docs/roofline.md."""
+"""The best figure that a GPU allows for a workload. See docs/roofline.md."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from kernelindex.analysis.hardware.gpus import Peaks
+from kernelindex.analysis.hardware.limits import CLOCK_ALLOWANCE
 from kernelindex.analysis.hardware.work import Work, WorkTraits, signature_work, traits_of
-from kernelindex.analysis.ranking import finite_ratio
 from kernelindex.format.kinds import CASE
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.names import plain_dtype
 from kernelindex.format.published.index import Limit, Metric, Workload
 from kernelindex.format.units import GB_S_IN, NANOSECONDS_IN, TFLOPS_IN
-from kernelindex.format.wording.figures import figure, si_prefix
-from kernelindex.format.wording.runs import FLAGS
 from kernelindex.registry.rules.labels import stated_amount
 
 # The peak that serves a dtype. No table has int4's, so it has no limit.
@@ -30,11 +27,7 @@ _QUANTISED = re.compile(r"(?:fp[468]|int[48])(?!\d)")
 
 RULES = "limits-v1"
 """Change it with any rule that changes a limit or a GPU's family. `verify` recomputes only by rules it knows."""
-
-CLOCK_ALLOWANCE = 1.1
 LAUNCH_NS = 5_000
-MOST_FROM_CACHE = 20
-"""How many times the limit is still credible. A last-level cache is a few times as fast as the memory."""
 
 _UNKNOWN_CACHE_MIB = 512  # Twice the largest in the table.
 # Other times, such as a compiler's, have nothing to do with the workload's size.
@@ -110,22 +103,6 @@ def limit_of(
     if metric.unit in TFLOPS_IN:
         return _arithmetic_limit(facts, TFLOPS_IN[metric.unit])
     return None
-
-
-def share_of_limit(value: float, metric: Metric, limit: Limit) -> float | None:
-    """Return how much of the limit a figure reaches, or None where the limit is no yardstick."""
-    if not limit.complete or limit.launch_bound or not metric.better:
-        return None
-    share = finite_ratio(value, limit.value, metric.better)
-    return float(f"{share:.4g}") if share and share < 1e300 else None
-
-
-def is_impossible(value: float, metric: Metric, limit: Limit) -> bool:
-    if limit.impossible_beyond is None:
-        return False
-    if metric.better == "higher":
-        return value > limit.impossible_beyond
-    return value < limit.impossible_beyond
 
 
 def _facts(operation: Manifest, workload: Manifest, summary: Workload, peaks: Peaks) -> _Facts | None:
@@ -245,49 +222,3 @@ def _compute_ns(flops: int | None, tflops: float | None) -> float:
 
 def _larger(first: int | None, second: int | None) -> int | None:
     return max(first or 0, second or 0) or None
-
-
-class Judged(Protocol):
-    """A run, in any of the forms in which it is reported."""
-
-    @property
-    def value(self) -> float | None: ...
-
-    @property
-    def share_of_limit(self) -> float | None: ...
-
-    @property
-    def impossible(self) -> bool: ...
-
-
-def why_impossible(run: Judged, metric: Metric | None, limit: Limit | None) -> str:
-    """Give the reckoning by which an impossible run cannot be true."""
-    if not metric or not limit:
-        return FLAGS["impossible"]
-    claimed = figure(run.value, metric)
-    beyond = figure(limit.impossible_beyond, metric)
-    allowance = f"{CLOCK_ALLOWANCE - 1:.0%} over the peak"
-    if limit.peak_gb_s:
-        allowance = f"a warm cache and {allowance}"
-    if metric.unit not in NANOSECONDS_IN:
-        peak = figure(limit.value, metric)
-        return f"it claims {claimed}, but this GPU peaks at {peak}, or {beyond} with {allowance}"
-
-    steps = []
-    if limit.bytes and limit.peak_gb_s:
-        steps.append(f"{scaled_amount(limit.bytes, 'B')} at {scaled_amount(limit.peak_gb_s * 1e9, 'B/s')}")
-    if limit.flops and limit.peak_tflops:
-        steps.append(f"{scaled_amount(limit.flops, 'FLOP')} at {scaled_amount(limit.peak_tflops * 1e12, 'FLOPS')}")
-    whose = "the stated " if limit.stated else ""
-    floor = figure(limit.value, metric)
-    return f"it claims {claimed}, but {whose}{' and '.join(steps)} take {floor}, or {beyond} with {allowance}"
-
-
-def scaled_amount(amount: float, unit: str) -> str:
-    """Write an amount to three significant digits, as `12.9 GB` or `3.0 TB/s`."""
-    amount = float(f"{amount:.3g}")
-    scale, prefix = si_prefix(amount)
-    digits = f"{amount / scale:g}"
-    if len(digits) == 1:
-        digits += ".0"
-    return f"{digits} {prefix}{unit}"

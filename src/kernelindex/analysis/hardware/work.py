@@ -10,9 +10,9 @@ from typing import Any
 from kernelindex.format.fields import get_at
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.names import plain_dtype
+from kernelindex.format.opaque import benchmark_in
 from kernelindex.format.parsing.scalars import NUMBER_LIMIT
 from kernelindex.registry.rules.axes import known_sizes
-from kernelindex.registry.rules.workloads import benchmark_in
 
 _BITS = re.compile(r"(?:fp|bf|tf|int|complex)(\d{1,3})")
 _INDEX_DTYPES = ("int32", "int64", "uint32", "uint64", "bool")

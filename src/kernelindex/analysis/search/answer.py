@@ -15,7 +15,7 @@ from kernelindex.analysis.search.words import MAX_QUERY_LENGTH, read_words, voca
 from kernelindex.format.findings import nearest, wrong_argument
 from kernelindex.format.names import squashed
 from kernelindex.format.published.index import Catalog, CatalogEntry, Computation, Group, Policy, Run
-from kernelindex.format.wording.cases import axis_words, gpu_name, suite_words
+from kernelindex.format.wording.cases import axis_words, gpu_name, group_order, suite_words
 from kernelindex.format.wording.figures import metric_name
 from kernelindex.format.wording.text import counted, dotted, spaced
 
@@ -63,13 +63,6 @@ def search(reader: IndexReader, query: Query) -> Answer:
     else:
         reason = f"No run{about} is ranked."
     return replace(answer, nearest=tuple(cases[:MAX_NEAREST][: query.top]), reason=reason)
-
-
-def group_order(group: Group) -> tuple[object, ...]:
-    """Sort groups by their axes' names, then their sizes, then their GPU. Suites come last."""
-    axes = group.workload.axes
-    is_suite = group.workload.kind == "WorkloadSuite"
-    return is_suite, sorted(axes), list(axes.values()), gpu_name(group.environment), group.key
 
 
 def match_of(group: Group, run: Run, differences: Sequence[Mismatch] = ()) -> Match:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from kernelindex.analysis.hardware.roofline import MOST_FROM_CACHE
+from kernelindex.analysis.hardware.limits import MOST_FROM_CACHE
 from kernelindex.analysis.kernels import is_withdrawn
 from kernelindex.analysis.leads import leader_of
 from kernelindex.analysis.records import RecordEntry, latest

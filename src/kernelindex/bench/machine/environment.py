@@ -26,7 +26,7 @@ from kernelindex.format.findings import Finding, Place, SetupError, shown, wrong
 from kernelindex.format.kinds import ENVIRONMENT
 from kernelindex.format.limits import MIB
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest
+from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.parsing.text import Text
 from kernelindex.format.wording.text import listed

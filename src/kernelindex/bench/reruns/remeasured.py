@@ -12,7 +12,7 @@ from kernelindex.format.digests import short
 from kernelindex.format.fields import stated
 from kernelindex.format.findings import Finding, Place, RefusedError
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest
+from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.wording.text import inert
 

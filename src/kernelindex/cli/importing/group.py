@@ -18,7 +18,6 @@ from kernelindex.cli.terminal import say
 from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, wrong_argument
 from kernelindex.format.progress import Progress
 from kernelindex.importers.options import NO_CHECKOUT, ImportOptions, may_be_asked_for, missing_flag
-from kernelindex.registry.intake.known_sources import KERNELBENCH_REPOSITORY
 
 if TYPE_CHECKING:
     from kernelindex.analysis.hardware.gpus import Gpu
@@ -132,6 +131,7 @@ def _exists(word: str) -> bool:
 def _with_source(path: Path, others: list[str], request: _Request) -> list[str]:
     """Return the command line that names the source of `path`. If there is none, report that and exit."""
     from kernelindex.importers.picking import pick_source
+    from kernelindex.registry.intake.known_sources import KERNELBENCH_REPOSITORY
 
     output_format = "json" if _take_value("--format", list(others)) == "json" else "text"
     picked = attempt(lambda progress: pick_source(path), output_format)

@@ -11,8 +11,8 @@ from kernelindex.format.findings import Finding, Place, Pointer, RefusedError, S
 from kernelindex.format.limits import STORED, Limits
 from kernelindex.format.parsing.builder import SourcePositions, ValueBuilder
 from kernelindex.format.parsing.json_reader import feed_json, load_json
+from kernelindex.format.parsing.stored_yaml import read_plain_yaml
 from kernelindex.format.parsing.text import Text, decode, pasting_fault
-from kernelindex.format.parsing.yaml_reader import read_plain_yaml
 
 _T = TypeVar("_T")
 _Reader = Callable[[Text, Callable[[], ValueBuilder]], ValueBuilder]

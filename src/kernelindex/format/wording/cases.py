@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from kernelindex.format.kinds import SUITE
-from kernelindex.format.published.index import Environment, Implementation, Operation, Workload
+from kernelindex.format.published.index import Environment, Group, Implementation, Operation, Workload
 from kernelindex.format.wording.text import clipped, counted, dotted
 
 _HASH = re.compile(r"(?:sha256:)?([0-9a-f]{40,64})")
@@ -94,3 +94,10 @@ def shared_sizes(cases: Sequence[Mapping[str, int]]) -> dict[str, int]:
         if all(other.get(name) == size for other in others):
             shared[name] = size
     return shared
+
+
+def group_order(group: Group) -> tuple[object, ...]:
+    """Sort groups by their axes' names, then their sizes, then their GPU. Suites come last."""
+    axes = group.workload.axes
+    is_suite = group.workload.kind == "WorkloadSuite"
+    return is_suite, sorted(axes), list(axes.values()), gpu_name(group.environment), group.key

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from kernelindex.format.fields import get_at
-from kernelindex.format.published.dossier import SignedBy, Signer
 from kernelindex.format.published.index import Run
 from kernelindex.format.wording.text import spaced
 
@@ -99,11 +98,6 @@ def authors_of(run: Dossier) -> list[str]:
     if not names and run.provenance and run.provenance.credit:
         return [run.provenance.credit.name]
     return names
-
-
-def signer_name(signer: Signer | SignedBy) -> str:
-    operator = f" at {signer.operator}" if signer.operator else ""
-    return f"{signer.handle} ({signer.role}{operator}, {signer.status})"
 
 
 def no_interval_for(labels: Iterable[str]) -> str:

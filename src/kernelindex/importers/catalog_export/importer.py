@@ -13,7 +13,7 @@ from kernelindex.format.digests import is_digest
 from kernelindex.format.fields import get_at, stated, with_value
 from kernelindex.format.findings import Finding, Place, RefusedError, shown
 from kernelindex.format.manifests import Manifest, make_manifest
-from kernelindex.format.names import MAX_TITLE, model_aliases
+from kernelindex.format.naming import MAX_TITLE, model_aliases
 from kernelindex.format.parsing.documents import Document, Origin
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.serialise import to_json

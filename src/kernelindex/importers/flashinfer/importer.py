@@ -10,7 +10,7 @@ from typing import Any
 from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, shown
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import slug, token
+from kernelindex.format.naming import slug, token
 from kernelindex.format.parsing.documents import Document
 from kernelindex.format.parsing.text import Text
 from kernelindex.format.progress import Progress, no_progress

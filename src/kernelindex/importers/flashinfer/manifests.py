@@ -14,7 +14,8 @@ from kernelindex.format.digests import digest_of_bytes, digest_of_value, short
 from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import RefusedError, shown
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import MAX_TITLE, model_aliases, plain_dtype, slug, token, tokens
+from kernelindex.format.names import plain_dtype
+from kernelindex.format.naming import MAX_TITLE, model_aliases, slug, token, tokens
 from kernelindex.format.parsing.documents import Document, Origin
 from kernelindex.format.published.index import Source
 from kernelindex.importers.collector import Collector

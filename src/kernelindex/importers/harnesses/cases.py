@@ -13,7 +13,7 @@ from kernelindex.analysis.hardware.names import hardware
 from kernelindex.format import kinds
 from kernelindex.format.findings import RefusedError, choose_from, shown, wrong_argument
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import MAX_TITLE, token
+from kernelindex.format.naming import MAX_TITLE, token
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.progress import Progress
 from kernelindex.format.times import utc_spelling

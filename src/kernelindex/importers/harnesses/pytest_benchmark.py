@@ -12,7 +12,7 @@ from kernelindex.format.artifacts import stored_citation
 from kernelindex.format.fields import get_at
 from kernelindex.format.findings import Place, RefusedError
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
-from kernelindex.format.names import token
+from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Document
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Source

@@ -12,7 +12,7 @@ from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import Place, RefusedError, shown, wrong_argument
 from kernelindex.format.limits import STORED
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest, title_under
+from kernelindex.format.naming import named_manifest, title_under
 from kernelindex.format.parsing.documents import Document, Origin, parse
 from kernelindex.format.parsing.text import Text
 from kernelindex.format.progress import Progress, no_progress

@@ -12,7 +12,7 @@ from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import RefusedError, shown
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest
+from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.published.index import Source
 from kernelindex.importers.kernelbench.checkout import HOSTS, MODES, PROBLEMS, Checkout, Mode, Timing

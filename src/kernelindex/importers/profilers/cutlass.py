@@ -13,7 +13,7 @@ from kernelindex.format.fields import stated as without_none
 from kernelindex.format.fields import with_value
 from kernelindex.format.findings import Place, RefusedError, SetupError, shown
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import token
+from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.units import as_primary, measurement

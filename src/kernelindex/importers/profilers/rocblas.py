@@ -10,7 +10,8 @@ from typing import Any
 from kernelindex.format import kinds
 from kernelindex.format.findings import Place, RefusedError, SetupError, choose_from, shown, wrong_argument
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import plain_dtype, token
+from kernelindex.format.names import plain_dtype
+from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.units import as_primary, measurement

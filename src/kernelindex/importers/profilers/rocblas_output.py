@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from kernelindex.analysis.hardware.names import names_no_gpu
 from kernelindex.format.findings import RefusedError
-from kernelindex.format.names import token
+from kernelindex.format.naming import token
 from kernelindex.format.parsing.text import Text
 from kernelindex.importers.collector import refuse_too_many_rows
 from kernelindex.importers.files import AS_WRITTEN

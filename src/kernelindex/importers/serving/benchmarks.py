@@ -14,7 +14,8 @@ from kernelindex.format.fields import stated, with_value
 from kernelindex.format.findings import Place, RefusedError, shown, wrong_argument
 from kernelindex.format.kinds import UNKNOWN_VENDOR, UNSPECIFIED
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import named_manifest, plain_dtype, token
+from kernelindex.format.names import plain_dtype
+from kernelindex.format.naming import named_manifest, token
 from kernelindex.format.parsing.documents import Document, Origin
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Source

@@ -11,7 +11,7 @@ from kernelindex.format import kinds
 from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import Place, RefusedError, SetupError, shown
 from kernelindex.format.manifests import Manifest, make_manifest
-from kernelindex.format.names import named_manifest, slug
+from kernelindex.format.naming import named_manifest, slug
 from kernelindex.format.parsing.documents import Document, Origin
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Source

@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from kernelindex.format.fields import get_at, stated, with_value
 from kernelindex.format.findings import Place, RefusedError, SetupError
-from kernelindex.format.names import plain_dtype, token
+from kernelindex.format.names import plain_dtype
+from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Document
 from kernelindex.format.wording.text import dotted
 from kernelindex.importers.files import bad_field, count, finite, number, optional

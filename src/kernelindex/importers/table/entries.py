@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kernelindex.format.findings import Finding, shown
-from kernelindex.format.names import token
+from kernelindex.format.naming import token
 from kernelindex.importers.sheets import Line, Numerals, half_width, is_numeral
 from kernelindex.importers.table.cells import (
     CHECK,

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelindex.format import kinds
 from kernelindex.format.findings import Place, RefusedError, SetupError, shown
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.names import tokens
+from kernelindex.format.naming import tokens
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Source

@@ -9,7 +9,7 @@ from kernelindex.format.findings import Pointer
 from kernelindex.format.kinds import UNKNOWN_VENDOR, UNSPECIFIED
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.index import Better, Interval, Metric
-from kernelindex.format.units import BETTER
+from kernelindex.format.units import BETTER, metric_in_key
 
 _CONCURRENCY = re.compile(r"(?:\A|_)concurrency_([1-9][0-9]{0,14})\Z")
 
@@ -56,10 +56,6 @@ def primary_measurement(run: Manifest) -> PrimaryMeasurement | None:
             pointer=("spec", "measurements", 0, "value"),
         )
     return None
-
-
-def metric_in_key(metric: Metric) -> str:
-    return f"{metric.name}:{metric.statistic}:{metric.unit}"
 
 
 def comparison_key(run: Manifest, workload: Manifest, primary: PrimaryMeasurement | None) -> str:

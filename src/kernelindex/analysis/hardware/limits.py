@@ -1,0 +1,75 @@
+"""How a figure stands against the hardware's limit. See docs/roofline.md."""
+
+from typing import Protocol
+
+from kernelindex.analysis.ranking import finite_ratio
+from kernelindex.format.published.index import Limit, Metric
+from kernelindex.format.units import NANOSECONDS_IN
+from kernelindex.format.wording.figures import figure, si_prefix
+from kernelindex.format.wording.runs import FLAGS
+
+CLOCK_ALLOWANCE = 1.1
+MOST_FROM_CACHE = 20
+"""How many times the limit is still credible. A last-level cache is a few times as fast as the memory."""
+
+
+def share_of_limit(value: float, metric: Metric, limit: Limit) -> float | None:
+    """Return how much of the limit a figure reaches, or None where the limit is no yardstick."""
+    if not limit.complete or limit.launch_bound or not metric.better:
+        return None
+    share = finite_ratio(value, limit.value, metric.better)
+    return float(f"{share:.4g}") if share and share < 1e300 else None
+
+
+def is_impossible(value: float, metric: Metric, limit: Limit) -> bool:
+    if limit.impossible_beyond is None:
+        return False
+    if metric.better == "higher":
+        return value > limit.impossible_beyond
+    return value < limit.impossible_beyond
+
+
+class Judged(Protocol):
+    """A run, in any of the forms in which it is reported."""
+
+    @property
+    def value(self) -> float | None: ...
+
+    @property
+    def share_of_limit(self) -> float | None: ...
+
+    @property
+    def impossible(self) -> bool: ...
+
+
+def why_impossible(run: Judged, metric: Metric | None, limit: Limit | None) -> str:
+    """Give the reckoning by which an impossible run cannot be true."""
+    if not metric or not limit:
+        return FLAGS["impossible"]
+    claimed = figure(run.value, metric)
+    beyond = figure(limit.impossible_beyond, metric)
+    allowance = f"{CLOCK_ALLOWANCE - 1:.0%} over the peak"
+    if limit.peak_gb_s:
+        allowance = f"a warm cache and {allowance}"
+    if metric.unit not in NANOSECONDS_IN:
+        peak = figure(limit.value, metric)
+        return f"it claims {claimed}, but this GPU peaks at {peak}, or {beyond} with {allowance}"
+
+    steps = []
+    if limit.bytes and limit.peak_gb_s:
+        steps.append(f"{scaled_amount(limit.bytes, 'B')} at {scaled_amount(limit.peak_gb_s * 1e9, 'B/s')}")
+    if limit.flops and limit.peak_tflops:
+        steps.append(f"{scaled_amount(limit.flops, 'FLOP')} at {scaled_amount(limit.peak_tflops * 1e12, 'FLOPS')}")
+    whose = "the stated " if limit.stated else ""
+    floor = figure(limit.value, metric)
+    return f"it claims {claimed}, but {whose}{' and '.join(steps)} take {floor}, or {beyond} with {allowance}"
+
+
+def scaled_amount(amount: float, unit: str) -> str:
+    """Write an amount to three significant digits, as `12.9 GB` or `3.0 TB/s`."""
+    amount = float(f"{amount:.3g}")
+    scale, prefix = si_prefix(amount)
+    digits = f"{amount / scale:g}"
+    if len(digits) == 1:
+        digits += ".0"
+    return f"{digits} {prefix}{unit}"
