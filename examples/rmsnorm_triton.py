@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-from kernelindex.bench.recorder import record
+from kernelindex.record import record
 
 EPSILON = 1e-6
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from kernelindex.bench.recorder import record
+from kernelindex.record import record
 
 
 def plain(x: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from triton.testing import do_bench
 
-from kernelindex.bench.recorder import record
+from kernelindex.record import record
 
 TARGET_MS = 0.1
 ALLOWED = 0.05

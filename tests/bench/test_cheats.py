@@ -13,7 +13,7 @@ from kernelindex.bench import recorder
 from kernelindex.bench.case import record_case
 from kernelindex.bench.inputs import Inputs
 from kernelindex.bench.published import PublishedOperation
-from kernelindex.bench.timers import OwnTimer
+from kernelindex.record import OwnTimer
 from tests.bench.test_recording import identities, of_kind, quick
 
 X = np.random.default_rng(0).standard_normal((256, 1024))

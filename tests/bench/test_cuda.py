@@ -9,10 +9,8 @@ import pytest
 
 from kernelindex import SetupError
 from kernelindex.bench import case, timers
-from kernelindex.bench.kernels import Kernel
 from kernelindex.bench.machine.environment import environment_for
-from kernelindex.bench.recorder import record
-from kernelindex.bench.timers import OwnTimer
+from kernelindex.record import Kernel, OwnTimer, record
 from tests.bench.inventories import amd_card, amd_inventory, card, install_tool, inventory
 
 LAUNCH_US = 6

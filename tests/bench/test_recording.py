@@ -12,9 +12,7 @@ import pytest
 
 from kernelindex import SetupError
 from kernelindex.bench import timers
-from kernelindex.bench.kernels import Kernel
-from kernelindex.bench.recorder import record
-from kernelindex.bench.timers import OwnTimer
+from kernelindex.record import Kernel, OwnTimer, record
 from tests.builders import PROJECT, basics, commit, git
 from tests.keys import list_signers
 

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kernelindex import RefusedError
-from kernelindex.bench.kernels import Kernel, identify
+from kernelindex.bench.kernels import identify
 from kernelindex.bench.source.stored_code import load, obstacles, packages_of
+from kernelindex.record import Kernel
 
 USES_A = "def f(x):\n    return a(x)\nkernel = f\n"
 # Release 05940d74 wrote both the decorator and the wrapper that it had made.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kernelindex import SetupError
-from kernelindex.bench.recorder import record
+from kernelindex.record import record
 from tests.bench import steady_clock
 from tests.builders import commit
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kernelindex.bench.recorder import record
 from kernelindex.bench.source.capture import capture
+from kernelindex.record import record
 
 torch = pytest.importorskip("torch")
 

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from kernelindex import Index, SetupError
-from kernelindex.bench.recorder import record
-from kernelindex.bench.timers import OwnTimer
+from kernelindex.record import OwnTimer, record
 from tests.bench import steady_clock
 from tests.builders import PROJECT, cli, commit, environment, snapshot
 from tests.keys import list_signers
