@@ -11,7 +11,6 @@ from kernelindex.commands.importing import import_parts
 from kernelindex.format.progress import no_progress
 from kernelindex.format.zstandard import zstd
 from kernelindex.importers.catalog_export import parts, reading
-from kernelindex.importers.catalog_export import parts as spool
 from kernelindex.importers.catalog_export.importer import read_export
 from kernelindex.importers.catalog_export.reading import lines_of_export
 from tests.builders import (
@@ -155,7 +154,7 @@ def test_an_export_in_parts_gives_what_it_gives_whole(registry, monkeypatch, tmp
     whole = Registry(shutil.copytree(registry.root, tmp_path / "whole"))
     expected, before = imported(whole, export(rows)), snapshot(registry.root)
     monkeypatch.setattr(parts, "_PART_BYTES", 2000)
-    monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 2000)
+    monkeypatch.setattr(parts, "_BYTES_IN_MEMORY", 2000)
     assert len(parts.export_parts(Path("export"))) > 5
 
     assert imported(registry, export(rows), "--strict", "--workers", workers).exit_code == 1

@@ -5,7 +5,6 @@ import tracemalloc
 from pathlib import Path
 
 from kernelindex.importers import collector
-from kernelindex.importers import collector as packed
 from kernelindex.importers.options import ImportOptions
 from kernelindex.importers.table.importer import TableOptions, import_table
 from tests.importers.samples import write
@@ -19,7 +18,7 @@ def bytes_held_by_import(table):
     try:
         imported = import_table(table, OPTIONS, TableOptions(unit="ms"))
         assert all(manifest.spec and manifest.name for manifest in imported.submission.manifests)
-        packed._unpack.cache_clear()
+        collector._unpack.cache_clear()
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
     finally:

@@ -12,7 +12,7 @@ from typing import Any
 from kernelindex.format import kinds
 from kernelindex.format.artifacts import source_citation
 from kernelindex.format.digests import digest_of_bytes
-from kernelindex.format.fields import stated as without_none
+from kernelindex.format.fields import stated
 from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, choose_from, shown, wrong_argument
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
 from kernelindex.format.manifests import Manifest
@@ -33,9 +33,6 @@ _ROWS_BEFORE_PACKING = 5_000
 _ZONE = re.compile(r"(?i)[T ].*(z|utc|[+-]\d\d(:?\d\d)?)\s*$")
 
 
-# What every importer returns: the manifests, and what happened to each input row.
-
-
 @dataclass(frozen=True, slots=True)
 class InputRow:
     name: str
@@ -53,51 +50,9 @@ class ImportedResults:
     """The assumptions that the importer made, which the summary prints."""
 
 
-# Keeps a large import's manifests as bytes, which take a fraction of the memory of their dictionaries.
-
-
-class PackedManifest(Manifest):
-    """Stands in for a manifest, and unpacks its document whenever that is read."""
-
-    _packed: bytes
-    _kind: str
-
-    def __init__(self, manifest: Manifest) -> None:
-        # A manifest is frozen, so plain assignment is refused.
-        object.__setattr__(self, "digest", manifest.digest)
-        object.__setattr__(self, "origin", manifest.origin)
-        object.__setattr__(self, "_kind", manifest.kind)
-        object.__setattr__(self, "_packed", marshal.dumps(dict(manifest.document)))
-
-    @property
-    def document(self) -> Mapping[str, Any]:
-        return _unpack(self._packed)
-
-    @property
-    def kind(self) -> str:
-        """Many rules look at nothing else, so it is kept at hand."""
-        return self._kind
-
-
-@lru_cache(maxsize=_KEPT_UNPACKED)
-def _unpack(packed: bytes) -> Mapping[str, Any]:
-    document: Mapping[str, Any] = marshal.loads(packed)
-    return document
-
-
-# Collects an importer's manifests row by row, and fills in the parts that come from the user's flags.
-
-
-def refuse_too_many_rows(count: int, path: str) -> None:
-    """Raise RefusedError past the limit. An importer that knows its count calls this first, to refuse quickly."""
-    if count > MAX_ROWS:
-        message = f"The input has more than {MAX_ROWS:,} results, the limit for one import."
-        raise RefusedError(Place(path).error("too-large", message, "Split it, and import each part."))
-
-
 class Collector:
-    def __init__(self, stated: ImportOptions, sources: Mapping[str, Source]) -> None:
-        self.stated = stated
+    def __init__(self, options: ImportOptions, sources: Mapping[str, Source]) -> None:
+        self.options = options
         self.labelled: set[str] = set()
         """The benchmarks that --bytes or --flops has been applied to."""
         self._sources = sources
@@ -137,7 +92,7 @@ class Collector:
     def result(self) -> ImportedResults:
         """Return all that was collected. Raises SetupError if a --baseline names no kernel."""
         known = {name.casefold() for name in self._kernel_names}
-        for name in self.stated.baselines:
+        for name in self.options.baselines:
             if known and name.casefold() not in known:
                 hint = choose_from(name, sorted(self._kernel_names)[:20])
                 raise wrong_argument("--baseline", f"The input has no kernel {shown(name)}.", hint)
@@ -170,32 +125,32 @@ class Collector:
         Raises RefusedError.
         """
         digests = {f"{manifest.noun}Digest": manifest.digest for manifest in cited}
-        full_spec = {**digests, **without_none(spec)}
-        authors = [{"name": author} for author in self.stated.authors]
-        metadata = {"labels": without_none(labels) or None, "authors": authors or None}
+        full_spec = {**digests, **stated(spec)}
+        authors = [{"name": author} for author in self.options.authors]
+        metadata = {"labels": stated(labels) or None, "authors": authors or None}
         return named_manifest(kinds.RUN, name, title, full_spec, origin, **metadata)
 
     def is_baseline(self, *names: str) -> bool:
         """Tell whether --baseline gives one of a kernel's names, and keep the names for `result`."""
         self._kernel_names.update(names)
-        baselines = {name.casefold() for name in self.stated.baselines}
+        baselines = {name.casefold() for name in self.options.baselines}
         return any(name.casefold() in baselines for name in names)
 
     def kernel_terms(self, licence: str | None = None) -> dict[str, Any]:
         """Return the fields of an implementation that come from --license and --install."""
-        licensing = without_none({"declared": self.stated.licence or licence})
-        return without_none({"buildVariants": build_variants(self.stated.install), "licensing": licensing})
+        licensing = stated({"declared": self.options.licence or licence})
+        return stated({"buildVariants": build_variants(self.options.install), "licensing": licensing})
 
     def source(self, data: bytes, file_name: str) -> dict[str, Any]:
         """Return an implementation's `source` field. With --with-source, also store the file."""
-        self.cite(data, self.stated.with_source)
+        self.cite(data, self.options.with_source)
         return source_citation(file_name[:200], data)
 
     def evidence(self, log: str | None, uri: str) -> dict[str, Any] | None:
         """Return a run's `evidence` field, if it has a log. With --with-logs, also store the log."""
         if not log:
             return None
-        digest = self.cite(log.encode(), self.stated.with_logs)
+        digest = self.cite(log.encode(), self.options.with_logs)
         return {"logs": {"uri": uri, "digest": digest}}
 
     def cite(self, data: bytes, store: bool) -> str:
@@ -213,9 +168,9 @@ class Collector:
     @cached_property
     def observed_at(self) -> str:
         """Return --observed-at in UTC. Raises SetupError if it is not a date."""
-        if spelling := self._in_utc(self.stated.observed_at or ""):
+        if spelling := self._in_utc(self.options.observed_at or ""):
             return spelling
-        message = f"{shown(self.stated.observed_at)} is no date."
+        message = f"{shown(self.options.observed_at)} is no date."
         raise wrong_argument("--observed-at", message, "Write 2026-09-01, or 2026-09-01T12:00:00Z.")
 
     def instant(self, text: str, origin: Origin) -> str:
@@ -229,7 +184,7 @@ class Collector:
         """Return the manifest in the form in which it is kept until the import is stored."""
         if len(self._imported.rows) < _ROWS_BEFORE_PACKING:
             return manifest
-        return PackedManifest(manifest)
+        return _PackedManifest(manifest)
 
     def _record_row(self, row: InputRow, path: str) -> None:
         refuse_too_many_rows(len(self._imported.rows) + 1, path)
@@ -240,3 +195,39 @@ class Collector:
         if spelling and not _ZONE.search(text.strip()):
             self.note("Times that state no zone are taken as UTC.")
         return spelling
+
+
+def refuse_too_many_rows(count: int, path: str) -> None:
+    """Raise RefusedError past the limit. An importer that knows its count calls this first, to refuse quickly."""
+    if count > MAX_ROWS:
+        message = f"The input has more than {MAX_ROWS:,} results, the limit for one import."
+        raise RefusedError(Place(path).error("too-large", message, "Split it, and import each part."))
+
+
+class _PackedManifest(Manifest):
+    """Keeps a manifest's document as bytes, which take a fraction of the memory, and unpacks it when it is read."""
+
+    _packed: bytes
+    _kind: str
+
+    def __init__(self, manifest: Manifest) -> None:
+        # A manifest is frozen, so plain assignment is refused.
+        object.__setattr__(self, "digest", manifest.digest)
+        object.__setattr__(self, "origin", manifest.origin)
+        object.__setattr__(self, "_kind", manifest.kind)
+        object.__setattr__(self, "_packed", marshal.dumps(dict(manifest.document)))
+
+    @property
+    def document(self) -> Mapping[str, Any]:
+        return _unpack(self._packed)
+
+    @property
+    def kind(self) -> str:
+        """Many rules look at nothing else, so it is kept at hand."""
+        return self._kind
+
+
+@lru_cache(maxsize=_KEPT_UNPACKED)
+def _unpack(packed: bytes) -> Mapping[str, Any]:
+    document: Mapping[str, Any] = marshal.loads(packed)
+    return document

@@ -52,11 +52,15 @@ def json_documents(text: Text) -> tuple[Document, ...]:
 def json_records(text: Text) -> Iterator[Document]:
     """Yield each of the text's JSON documents, or its items if it is a list. Raises RefusedError."""
     for document in json_documents(text):
-        if isinstance(document.value, list):
-            for position in range(len(document.value)):
-                yield document.child(position)
-        else:
-            yield document
+        yield from one_or_many(document)
+
+
+def one_or_many(document: Document) -> Iterator[Document]:
+    """Yield the items of a list, or else the value itself."""
+    if isinstance(document.value, list):
+        yield from map(document.child, range(len(document.value)))
+    else:
+        yield document
 
 
 def only_json(path: Path) -> Document:
@@ -115,7 +119,7 @@ def finite(value: Any) -> int | float | None:
     return int(number) if number.is_integer() else number
 
 
-# Reads the numbers in a row of serving results.
+# The numbers in a row of serving results.
 
 
 def number(row: Document, key: str) -> float:

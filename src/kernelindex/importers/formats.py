@@ -61,7 +61,6 @@ def _header_with(*cells: str) -> str:
 _PACKED_EXPORT = Format("kernelindex", "a Zstandard archive, such as a catalog export", source="kernelindex")
 MARKDOWN_PAGE = Format("table", "a Markdown page", source="table")
 CHECKOUT = Format("checkout", "a clone of KernelBench", source="kernelbench")
-_GOOGLE_ADVICE = "Run the program with --benchmark_out=results.json, and import that file."
 _NVBENCH_ADVICE = (
     "It does not show which columns are a benchmark's axes. "
     "Run the program with --json results.json, and give that file to `kernelindex import nvbench`."
@@ -111,12 +110,7 @@ _TEXT_FORMATS = (
         "flashinfer",
         reads_folder=True,
     ),
-    Format(
-        "cutlass",
-        "the CUTLASS profiler's CSV",
-        _header_with("Operation ?Kind", "Provider"),
-        "cutlass",
-    ),
+    Format("cutlass", "the CUTLASS profiler's CSV", _header_with("Operation ?Kind", "Provider"), "cutlass"),
     Format(
         "rocblas",
         "the output of rocblas-bench or hipblaslt-bench",
@@ -160,7 +154,7 @@ _TEXT_FORMATS = (
         "google-benchmark-text",
         "Google Benchmark's CSV or console output",
         _header_with("real_time", "cpu_time", "time_unit") + "|Benchmark ++Time ++CPU ++Iterations",
-        advice=_GOOGLE_ADVICE,
+        advice="Run the program with --benchmark_out=results.json, and import that file.",
         also_a_table=True,
     ),
     Format(

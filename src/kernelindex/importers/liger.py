@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -43,21 +43,22 @@ _COLUMNS = (
     "liger_version",
 )
 _NAME_COLUMNS = ("kernel_name", "kernel_provider", "kernel_operation_mode")
+_NUMBER_COLUMNS = ("x_value", *_QUANTILES.values())
 _KNOWN_PROVIDER = re.compile(r"(?i)\A(liger|torch|huggingface\Z)")
 _TIMER_OF_METRIC = {"latency": "triton_do_bench", "peak_memory": "max_memory_allocated"}
 _OUT_OF_ORDER = "Its 20th, 50th and 80th percentiles are out of order, so the figure may not be the median."
 
 
-def import_liger(path: Path, stated: ImportOptions | None = None, progress: Progress = no_progress) -> ImportedResults:
+def import_liger(path: Path, options: ImportOptions, progress: Progress = no_progress) -> ImportedResults:
     """Import one of Liger Kernel's CSV files. Raises RefusedError."""
     refuse_others(path, "liger")
     sheet = read_sheet(read_text(path))
     rows = _rows(sheet, Place(str(path)))
     for column in _NAME_COLUMNS:
         _unify_spelling([row for _, row in rows if row], column)
-    collector = Collector(stated or ImportOptions(), {_SLUG: _SOURCE})
-    numerals = numerals_of(_number_cells(rows), sheet.delimiter)
-    converter = _RowConverter(collector, numerals)
+    collector = Collector(options, {_SLUG: _SOURCE})
+    numbers = ((row.get(column, ""), line.place) for line, row in rows for column in _NUMBER_COLUMNS)
+    converter = _RowConverter(collector, numerals_of(numbers, sheet.delimiter))
     for done, (line, row) in enumerate(rows, 1):
         name = " ".join(row.get(column, "") for column in ("kernel_name", "kernel_provider", "x_value"))
         collector.row(name, partial(converter.manifests, row, Origin(line.place)))
@@ -122,12 +123,6 @@ def _plain_spelling(name: str) -> str:
     return unicodedata.normalize("NFKC", name).lower().rstrip(".")
 
 
-def _number_cells(rows: list[tuple[Line, dict[str, str]]]) -> Iterator[tuple[str, Place]]:
-    for line, row in rows:
-        for column in ("x_value", *_QUANTILES.values()):
-            yield row.get(column, ""), line.place
-
-
 class _RowConverter:
     def __init__(self, collector: Collector, numerals: Numerals) -> None:
         self._collector = collector
@@ -155,7 +150,7 @@ class _RowConverter:
         median = figures["median"]
         in_order = figures.get("p20", 0) <= median <= figures.get("p80", median)
         result = BenchmarkResult(
-            suite=self._collector.stated.suite or "liger-kernel",
+            suite=self._collector.options.suite or "liger-kernel",
             benchmark=row["kernel_name"],
             parameters=self._parameters(row, origin),
             kernel=self._kernel(row["kernel_provider"], row["liger_version"], origin),
@@ -197,7 +192,7 @@ class _RowConverter:
         collector = self._collector
         provider = _KNOWN_PROVIDER.sub(lambda known: known[0].lower(), provider)
         baseline = collector.is_baseline(provider)
-        if not collector.stated.baselines:
+        if not collector.options.baselines:
             baseline = provider in _BASELINES
         if provider.startswith("liger"):
             spec = {"name": "Liger Kernel", "kind": "library", "repository": _REPOSITORY}

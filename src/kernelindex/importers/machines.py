@@ -18,21 +18,21 @@ class Machines:
     def __init__(self, collector: Collector, of_kernelbench: bool = False) -> None:
         """Read --env and check --gpu. Raises RefusedError if either cannot be used."""
         self._collector = collector
-        stated = collector.stated
+        options = collector.options
         # KernelBench's hosts state nothing but a GPU, and their titles name KernelBench. Any other
         # machine gets empty `settings`, so that the same GPU does not give it their digest and title.
         self._extra_fields: dict[str, Any] = {} if of_kernelbench else {"settings": {}}
-        self._from_env_file = read_environment(stated.env, "--env") if stated.env else None
-        if stated.env and stated.gpu:
+        self._from_env_file = read_environment(options.env, "--env") if options.env else None
+        if options.env and options.gpu:
             raise wrong_argument("--gpu", "--env names the GPU already.", "Give --gpu or --env, not both.")
-        check_gpu_flag(stated.gpu)
+        check_gpu_flag(options.gpu)
 
     def environment(self, gpu: str | None, origin: Origin, software: Mapping[str, Any] | None = None) -> Manifest:
         """Return the environment of a row that names `gpu`.
 
         Raises RefusedError if that is not the GPU of --env, and SetupError if nothing names a GPU.
         """
-        flag_gpu = self._collector.stated.gpu
+        flag_gpu = self._collector.options.gpu
         row_gpu = None
         if gpu and not names_no_gpu(gpu):
             row_gpu = " ".join(gpu.split())
@@ -51,7 +51,7 @@ class Machines:
         if row_gpu and flag_gpu and not _same_gpu(found, hardware(flag_gpu)):
             self._collector.note(f"--gpu does not apply to the rows that name {row_gpu} themselves.")
         # `found` is part of the digest, so it stays as it is. The build derives the family from it.
-        if identify(found, self._collector.stated.own_gpus).family is None:
+        if identify(found, self._collector.options.own_gpus).family is None:
             self._collector.note(f"{shown(name)} is not in the table of GPUs, so it is kept as it is written.")
         title = full_name(found)
         spec = {"hardware": found, "software": dict(software or {}), **self._extra_fields}
@@ -64,9 +64,9 @@ def check_gpu_flag(gpu: str | None) -> None:
         raise wrong_argument("--gpu", f"{shown(gpu)} names no GPU.", "Give its model, such as MI300X.")
 
 
-def needs_gpu_flag(gpus: Sequence[str | None], stated: ImportOptions, takes_all_rows: bool) -> bool:
+def needs_gpu_flag(gpus: Sequence[str | None], options: ImportOptions, takes_all_rows: bool) -> bool:
     """Tell whether rows that name these GPUs are sure to need --gpu, so that it is asked for with the other flags."""
-    if stated.gpu or stated.env or not gpus:
+    if options.gpu or options.env or not gpus:
         return False
     unnamed = [not gpu or names_no_gpu(gpu) for gpu in gpus]
     return any(unnamed) if takes_all_rows else all(unnamed)

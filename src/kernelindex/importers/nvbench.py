@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.format import kinds
-from kernelindex.format.fields import get_at
+from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import Place, RefusedError, SetupError, choose_from, shown, wrong_argument
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.naming import token
@@ -47,7 +47,7 @@ _ONE_SAMPLE = "The figure is of one launch. If the benchmark was set to run once
 
 
 def import_nvbench(
-    path: Path, stated: ImportOptions, variant_axes: Sequence[str] = (), progress: Progress = no_progress
+    path: Path, options: ImportOptions, variant_axes: Sequence[str], progress: Progress = no_progress
 ) -> ImportedResults:
     """Import an NVBench file. Raises RefusedError.
 
@@ -56,14 +56,11 @@ def import_nvbench(
     refuse_others(path, "nvbench")
     document = only_json(path)
     _check_layout(document)
-    require(stated.of_personal_results, Place(str(path)))
-    states = []
-    for bench in items(document, "benchmarks"):
-        for state in items(bench, "states"):
-            states.append((bench, state))
+    require(options.own_result_flags(has_gpu=True), Place(str(path)))
+    states = [(bench, state) for bench in items(document, "benchmarks") for state in items(bench, "states")]
     _check_variant_axes(variant_axes, [state for _, state in states])
 
-    collector = Collector(stated, {_SLUG: _SOURCE})
+    collector = Collector(options, {_SLUG: _SOURCE})
     converter = _StateConverter(collector, document, {token(name) for name in variant_axes})
     for done, (bench, state) in enumerate(states, 1):
         name = f"{_name_of(bench)} {_name_of(state)}"
@@ -82,9 +79,7 @@ def _check_variant_axes(variant_axes: Sequence[str], states: Sequence[Document])
         axes.update(_name_of(axis) for axis in items(state, "axis_values"))
     for name in variant_axes:
         if token(name) not in map(token, axes):
-            hint = "Leave it out: these benchmarks have no axes."
-            if axes:
-                hint = choose_from(name, sorted(axes))
+            hint = choose_from(name, sorted(axes)) if axes else "Leave it out: these benchmarks have no axes."
             raise wrong_argument("--variant-axis", f"No benchmark has the axis {shown(name)}.", hint)
 
 
@@ -211,8 +206,4 @@ def _timing(cold: Mapping[str, float], origin: Origin) -> dict[str, Any]:
         high = mean + margin
         latency["confidence95"] = [nanoseconds(low, "s"), nanoseconds(high, "s")]
 
-    timing: dict[str, Any] = {"primaryStatistic": "mean"}
-    if samples > 0:
-        timing["samples"] = samples
-    timing["latencyNs"] = latency
-    return timing
+    return stated({"primaryStatistic": "mean", "samples": samples if samples > 0 else None, "latencyNs": latency})

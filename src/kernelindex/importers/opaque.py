@@ -68,11 +68,22 @@ def manifests_of(result: BenchmarkResult, collector: Collector) -> list[Manifest
     workload = _workload(numbers, operation, result.origin, collector)
     kernel_name = f"{operation.name[:60]} {result.kernel.label}"
     implementation = implementation_manifest(result.kernel, kernel_name, operation, result.origin, collector)
-    cited = (implementation, workload, result.protocol, result.environment)
-
     sizes = workload.title if numbers else ""
     metric = "" if "timing" in result.spec else result.spec["measurements"][0]["metric"]
     name = f"{implementation.name} {sizes} {metric} {result.environment.name}"
+    return with_run(result, name, operation, implementation, workload, collector)
+
+
+def with_run(
+    result: BenchmarkResult,
+    name: str,
+    operation: Manifest,
+    implementation: Manifest,
+    workload: Manifest,
+    collector: Collector,
+) -> list[Manifest]:
+    """Return the manifests that the result's run needs, and then the run, which gets this name."""
+    cited = (implementation, workload, result.protocol, result.environment)
     title = f"{implementation.title} · {workload.title}"
     run = collector.run(name, title, cited, result.spec, result.origin, caveat=result.caveat)
     if result.kernel.project:
@@ -94,7 +105,7 @@ class OwnKernels:
 
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
-        self._options = collector.stated
+        self._options = collector.options
         self._project = collector.project(self._options.project or "", Origin(Place("--project")))
         if self._options.with_source and not self._options.source:
             raise wrong_argument("--with-source", "There is no source to store.", "Name its file with --source.")
@@ -164,7 +175,7 @@ def _split_parameters(
 
 def _work_labels(benchmark: Benchmark, numbers: Mapping[str, float], collector: Collector) -> dict[str, str]:
     """Return --bytes and --flops as labels. Raises SetupError if one gives no number for this result."""
-    options = collector.stated
+    options = collector.options
     if options.bytes is None and options.flops is None:
         return {}
     if options.flops and not benchmark.dtypes:

@@ -52,14 +52,14 @@ class ImportOptions:
     own_gpus: tuple["Gpu", ...] = field(default=(), compare=False)
     """The GPUs that the registry adds to the table. They are no flag, and reach no digest."""
 
-    @property
-    def of_personal_results(self) -> dict[str, object]:
+    def own_result_flags(self, has_gpu: bool = False, has_date: bool = False) -> dict[str, object]:
         """Return the flags that a user's own results need, in the form that `require` takes.
 
-        Without them, everybody's "Triton" would be one kernel.
+        The input may have its own GPU and date. Without the other flags, everybody's "Triton" would be one kernel.
         """
         return {
-            "--observed-at": self.observed_at,
+            "--gpu": has_gpu or self.gpu or self.env,
+            "--observed-at": has_date or self.observed_at,
             "--project": self.project,
             "--revision": self.revision or self.source,
         }
@@ -79,8 +79,12 @@ def missing_flag(flag: str, what: str, hint: str, place: Place) -> Finding:
     return place.error("missing-flag", f"The input does not say {what}, so {flag} is needed.", hint)
 
 
-def require(given: Mapping[str, object], place: Place) -> None:
-    """Raise one SetupError that names every flag in `given` that has no value."""
-    findings = [missing(flag, place) for flag, value in given.items() if not value]
+def require(given: Mapping[str, object], place: Place, own_texts: Mapping[str, tuple[str, str]] | None = None) -> None:
+    """Raise one SetupError that names every flag in `given` that has no value.
+
+    `own_texts` words the flags that only one importer has, or that mean something else to it.
+    """
+    texts = {**_MISSING_FLAG_TEXTS, **(own_texts or {})}
+    findings = [missing_flag(flag, *texts[flag], place) for flag, value in given.items() if not value]
     if findings:
         raise SetupError(*findings)

@@ -22,14 +22,11 @@ _SAMPLE_ROWS = 200
 _EXCEL_SEP_LINE = re.compile(rf'"?sep=([{_DELIMITERS}])"?[ ]*(?=\n)', re.IGNORECASE)
 _MARKDOWN_RULE = re.compile(r":?-+:?")
 
-MARKS = {"point": ".", "comma": ","}
+_MARKS = {"point": ".", "comma": ","}
 # Spaces and apostrophes may separate thousands, whichever the decimal mark is.
 _SPACES = "[ '\u2019]"
 # Chinese and Japanese keyboards type full-width forms of ASCII. NFKC would do this too, but would make 2² into 22.
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-
-
-# Reads delimited text as rows of cells, however a spreadsheet has saved it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +107,7 @@ def _lines(text: Text, delimiter: str) -> Iterator[Line]:
         raise RefusedError(text.place(start, 0).error("syntax", f"This is not valid CSV: {error}.", hint)) from None
 
 
-# Reads numbers as spreadsheets write them. A file must use one decimal mark, and show which it is.
+# Numbers, as spreadsheets write them.
 
 
 def half_width(text: str) -> str:
@@ -155,25 +152,21 @@ class Numerals:
 
     def decimals(self, cell: str) -> int:
         """Count the digits after the decimal mark."""
-        match = _PATTERNS[self.decimal].fullmatch(half_width(cell))
-        if not match:
-            return 0
-        _, _, fraction, _ = match.groups("")
+        fraction, _ = self._fraction_and_exponent(cell)
         return len(fraction)
 
     def hides_digits(self, cell: str) -> bool:
         """Tell whether the cell has lost digits, as when a spreadsheet saves 134217728 as 1.34E+08."""
+        fraction, exponent = self._fraction_and_exponent(cell)
+        return bool(fraction.strip("0")) and int(exponent or 0) > len(fraction)
+
+    def _fraction_and_exponent(self, cell: str) -> tuple[str, ...]:
         match = _PATTERNS[self.decimal].fullmatch(half_width(cell))
-        if not match:
-            return False
-        _, _, fraction, exponent = match.groups("")
-        if not fraction.strip("0"):
-            return False
-        return int(exponent or 0) > len(fraction)
+        return match.groups("")[2:] if match else ("", "")
 
 
-def numerals_of(cells: Iterable[tuple[str, Place]], delimiter: str, stated: str | None = None) -> Numerals:
-    """Work out a file's decimal mark. `stated` is the value of --decimal, a key of MARKS.
+def numerals_of(cells: Iterable[tuple[str, Place]], delimiter: str, decimal: str | None = None) -> Numerals:
+    """Work out a file's one decimal mark. `decimal` is the value of --decimal, `point` or `comma`.
 
     Raises RefusedError if the cells disagree, or could be read in two ways.
     """
@@ -192,10 +185,10 @@ def numerals_of(cells: Iterable[tuple[str, Place]], delimiter: str, stated: str 
         if fitting and ("." in cell or "," in cell):
             punctuated.append((cell, place))
 
-    if len(witnesses) > 1 or (stated and witnesses and MARKS[stated] not in witnesses):
-        raise _mixed_marks_error(witnesses, stated)
-    if stated:
-        return Numerals(MARKS[stated])
+    if len(witnesses) > 1 or (decimal and witnesses and _MARKS[decimal] not in witnesses):
+        raise _mixed_marks_error(witnesses, decimal)
+    if decimal:
+        return Numerals(_MARKS[decimal])
     if proven:
         return Numerals(proven)
     return _unproven_numerals(witnesses, punctuated, delimiter)
@@ -217,11 +210,11 @@ def _unproven_numerals(
     raise RefusedError(place.error("ambiguous-number", message, hint))
 
 
-def _mixed_marks_error(witnesses: dict[str, tuple[str, Place]], stated: str | None) -> RefusedError:
-    if stated:
-        other_mark = "," if MARKS[stated] == "." else "."
+def _mixed_marks_error(witnesses: dict[str, tuple[str, Place]], decimal: str | None) -> RefusedError:
+    if decimal:
+        other_mark = "," if _MARKS[decimal] == "." else "."
         cell, place = witnesses[other_mark]
-        other = f"--decimal {stated}"
+        other = f"--decimal {decimal}"
     else:
         (earlier_cell, earlier_place), (cell, place) = witnesses.values()
         other = f"{shown(earlier_cell)} in line {earlier_place.line}"

@@ -15,7 +15,7 @@ import click
 from kernelindex.cli import options
 from kernelindex.cli.runner import attempt, report
 from kernelindex.cli.terminal import say
-from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, wrong_argument
+from kernelindex.format.findings import Finding, Place, RefusedError, SetupError, choose_from, wrong_argument
 from kernelindex.format.progress import Progress
 from kernelindex.importers.options import NO_CHECKOUT, ImportOptions, may_be_asked_for, missing_flag
 
@@ -49,23 +49,20 @@ _FLAGS = {
     "flops": click.option("--flops", metavar="EXPR", help="The arithmetic, such as '2*M*N*K'."),
 }
 COMMON_FLAGS = ("gpu", "env", "licence", "install", "authors")
-# For a tool whose output does not say whose kernels it measured.
-OWN_KERNEL_FLAGS = (
+# The kernels are a library's, so --project is only for a fork of it.
+LIBRARY_FLAGS = (
     *COMMON_FLAGS,
     "observed_at",
     "project",
     "revision",
     "repository",
-    "source",
     "suite",
     "baselines",
-    "with_source",
     "bytes",
     "flops",
 )
-
-
-# `import PATH`: puts the source's name into the command line, and asks for the flags that are missing.
+# For a tool whose output does not say whose kernels it measured.
+OWN_KERNEL_FLAGS = (*LIBRARY_FLAGS, "source", "with_source")
 
 
 @dataclass
@@ -113,8 +110,6 @@ class ImportGroup(click.Group):
 
     def _refuse_mistakes(self, ctx: click.Context, arguments: Sequence[str]) -> None:
         """Raise UsageError for a mistyped source, or for several paths."""
-        from kernelindex.format.findings import choose_from
-
         first, *others = arguments
         if others and all(map(os.path.isfile, arguments)):
             ctx.fail(f"Give one file at a time, not {len(arguments)}.")
@@ -212,9 +207,6 @@ def _placeholder(option: click.Option) -> str:
     return option.metavar or (option.name or "").upper()
 
 
-# The `import` group, and what its commands share. Each imports its importer only when it runs.
-
-
 @click.group("import", cls=ImportGroup, options_metavar="", subcommand_metavar="[SOURCE] PATH [OPTIONS]")
 def import_group() -> None:
     """Store another tool's results.
@@ -222,32 +214,6 @@ def import_group() -> None:
     With no SOURCE, the content of PATH picks one of the commands below. `import PATH --help` lists its options.
     KernelBench's results also need --checkout DIR, a clone of KernelBench.
     """
-
-
-def parse_text_params(
-    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
-) -> list[tuple[str, str]]:
-    """Read each --param K=V, and keep the values as they were typed."""
-    pairs = []
-    for text in given:
-        name, _, value = (part.strip() for part in text.partition("="))
-        if not name or not value:
-            raise click.BadParameter("give a name and a value, such as dtype=bf16 or M=4096.")
-        pairs.append((name, value))
-    return pairs
-
-
-def parse_params(
-    context: click.Context, parameter: click.Parameter, given: tuple[str, ...]
-) -> list[tuple[str, object]]:
-    """Read each --param K=V. A value that is a number becomes one."""
-    from kernelindex.importers.files import finite
-
-    pairs: list[tuple[str, object]] = []
-    for name, value in parse_text_params(context, parameter, given):
-        number = finite(value)
-        pairs.append((name, value if number is None else number))
-    return pairs
 
 
 def _own_gpus(root: Path) -> tuple["Gpu", ...]:

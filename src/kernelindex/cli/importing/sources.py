@@ -6,41 +6,55 @@ from typing import Any
 
 import click
 
-from kernelindex.cli import options
 from kernelindex.cli.importing.group import (
     COMMON_FLAGS,
+    LIBRARY_FLAGS,
     OWN_KERNEL_FLAGS,
     Importer,
-    parse_params,
-    parse_text_params,
     placeholders,
     source,
 )
+from kernelindex.cli.options import PATH, combined, workers
 from kernelindex.importers.options import ImportOptions
 
-_PARAM = click.option(
-    "--param", "params", multiple=True, callback=parse_params, metavar="K=V", help="A fixed parameter. Repeatable."
-)
+_COUNT = click.IntRange(1, 10**9)
+_TIMING_METHODS = ("cuda_event", "do_bench", "do_bench_impl", "host_time", "nsight_python_time")
 
-# The kernels are a library's, so --project is only for a fork of it.
-_LIBRARY_FLAGS = (
-    *COMMON_FLAGS,
-    "observed_at",
-    "project",
-    "revision",
-    "repository",
-    "suite",
-    "baselines",
-    "bytes",
-    "flops",
+
+def _text_params(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Read each --param K=V, and keep the values as they were typed."""
+    pairs = []
+    for text in given:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not name or not value:
+            raise click.BadParameter("give a name and a value, such as dtype=bf16 or M=4096.")
+        pairs.append((name, value))
+    return pairs
+
+
+def _params(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, object]]:
+    """Read each --param K=V. A value that is a number becomes one."""
+    from kernelindex.importers.files import finite
+
+    pairs: list[tuple[str, object]] = []
+    for name, value in _text_params(context, option, given):
+        number = finite(value)
+        pairs.append((name, value if number is None else number))
+    return pairs
+
+
+_param = functools.partial(
+    click.option,
+    "--param",
+    "params",
+    multiple=True,
+    callback=_params,
+    metavar="K=V",
+    help="A fixed parameter. Repeatable.",
 )
 _decimal = click.option(
     "--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if the file leaves it open."
 )
-
-_COUNT = click.IntRange(1, 10**9)
-
-_TIMING_METHODS = ("cuda_event", "do_bench", "do_bench_impl", "host_time", "nsight_python_time")
 
 
 # The `import` commands for general benchmark harnesses.
@@ -50,7 +64,7 @@ def _names(context: click.Context, parameter: click.Parameter, given: tuple[str,
     return [name.strip() for text in given for name in text.split(",")]
 
 
-_case_options = options.combined(
+_case_options = combined(
     click.option(
         "--variant-axis",
         "variant_axes",
@@ -60,7 +74,7 @@ _case_options = options.combined(
         help="A parameter whose values compete. Repeatable.",
     ),
     click.option("--benchmark", metavar="NAME", help="Make the functions compete, as kernels of this benchmark."),
-    _PARAM,
+    _param(),
     click.option("--only", multiple=True, metavar="PATTERN", help="Take only names that hold this. Repeatable."),
     click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out names that hold this. Repeatable."),
     click.option("--include-cpu", is_flag=True, help="Also take what seems to have run on the CPU."),
@@ -70,79 +84,72 @@ _case_options = options.combined(
 
 @source("google-benchmark", "JSON", *OWN_KERNEL_FLAGS)
 @_case_options
-def import_google_benchmark_command(path: Path, stated: ImportOptions, root: Path, **choice: Any) -> Importer:
+def import_google_benchmark_command(path: Path, options: ImportOptions, root: Path, **choice: Any) -> Importer:
     """Google Benchmark's --benchmark_out file."""
     from kernelindex.importers.harnesses.cases import CaseOptions
     from kernelindex.importers.harnesses.google_benchmark import import_google_benchmark
 
-    return functools.partial(import_google_benchmark, path, stated, CaseOptions(**choice))
+    return functools.partial(import_google_benchmark, path, options, CaseOptions(**choice))
 
 
 @source("pytest-benchmark", "JSON", *OWN_KERNEL_FLAGS)
 @_case_options
-def import_pytest_benchmark_command(path: Path, stated: ImportOptions, root: Path, **choice: Any) -> Importer:
+def import_pytest_benchmark_command(path: Path, options: ImportOptions, root: Path, **choice: Any) -> Importer:
     """pytest-benchmark's --benchmark-json file."""
     from kernelindex.importers.harnesses.cases import CaseOptions
     from kernelindex.importers.harnesses.pytest_benchmark import import_pytest_benchmark
 
-    return functools.partial(import_pytest_benchmark, path, stated, CaseOptions(**choice))
+    return functools.partial(import_pytest_benchmark, path, options, CaseOptions(**choice))
 
 
 @source("gpumode", "FILE", *OWN_KERNEL_FLAGS)
 @click.option("--benchmark", metavar="NAME", help="The problem, as its leaderboard is called.")
 @click.option("--kernel", metavar="NAME", help="The submission's name. Default: the project's.")
-@_PARAM
+@_param()
 def import_gpumode_command(
-    path: Path,
-    stated: ImportOptions,
-    root: Path,
-    benchmark: str | None,
-    kernel: str | None,
-    params: list[tuple[str, object]],
+    path: Path, options: ImportOptions, root: Path, benchmark: str | None, kernel: str | None, params: list[Any]
 ) -> Importer:
     """The output of a GPU MODE problem's eval.py, as text or JSON."""
     from kernelindex.importers.harnesses.gpumode import import_gpumode
 
-    return functools.partial(import_gpumode, path, stated, benchmark, kernel, params)
+    return functools.partial(import_gpumode, path, options, benchmark, kernel, params)
 
 
 # The `import` commands for the GPU vendors' profilers.
 
 
-@source("cutlass", "CSV", *_LIBRARY_FLAGS)
+@source("cutlass", "CSV", *LIBRARY_FLAGS)
 @_decimal
-def import_cutlass_command(path: Path, stated: ImportOptions, root: Path, decimal: str | None) -> Importer:
+def import_cutlass_command(path: Path, options: ImportOptions, root: Path, decimal: str | None) -> Importer:
     """The CUTLASS profiler's CSV."""
     from kernelindex.importers.profilers.cutlass import import_cutlass
 
-    return functools.partial(import_cutlass, path, stated, decimal)
+    return functools.partial(import_cutlass, path, options, decimal)
 
 
-@source("rocblas", "LOG", *_LIBRARY_FLAGS)
+@source("rocblas", "LOG", *LIBRARY_FLAGS)
 @click.option("--function", metavar="NAME", help="The routine, such as gemm, where the output names none.")
 @click.option("--dtype", metavar="TYPE", help="The type of all operands, such as f32_r, where the output names none.")
 @_decimal
 def import_rocblas_command(
-    path: Path, stated: ImportOptions, root: Path, function: str | None, dtype: str | None, decimal: str | None
+    path: Path, options: ImportOptions, root: Path, function: str | None, dtype: str | None, decimal: str | None
 ) -> Importer:
     """The output of rocblas-bench, hipblas-bench or hipblaslt-bench."""
     from kernelindex.importers.profilers.rocblas import import_rocblas
 
-    return functools.partial(import_rocblas, path, stated, function, dtype, decimal)
+    return functools.partial(import_rocblas, path, options, function, dtype, decimal)
 
 
 @source("ncu", "CSV", *OWN_KERNEL_FLAGS)
 @click.option("--kernel", "kernels", multiple=True, metavar="TEXT", help="Take only kernels whose name has it.")
 @click.option("--benchmark", metavar="NAME", help="The problem that all the kernels solve, so that they compete.")
-@click.option(
-    "--param", "params", multiple=True, callback=parse_params, metavar="K=V", help="A size or dtype of the problem."
-)
+@_param(help="A size or dtype of the problem.")
 @_decimal
-def import_ncu_command(path: Path, stated: ImportOptions, root: Path, **given: Any) -> Importer:
+def import_ncu_command(path: Path, options: ImportOptions, root: Path, **given: Any) -> Importer:
     """Nsight Compute's --csv output."""
     from kernelindex.importers.profilers.ncu import NcuOptions, import_ncu
 
-    return functools.partial(import_ncu, path, stated, NcuOptions(**given))
+    return functools.partial(import_ncu, path, options, NcuOptions(**given))
 
 
 # The `import` commands for LLM-serving results.
@@ -161,7 +168,7 @@ def _length(context: click.Context, option: click.Parameter, given: str | None) 
 
 
 _named = functools.partial(click.option, metavar="NAME", callback=_text)
-_server_options = options.combined(
+_server_options = combined(
     click.option("--gpu-count", type=_COUNT, metavar="N", help="How many GPUs served the model, on all nodes."),
     click.option("--nodes", type=_COUNT, metavar="N", help="How many machines they are in. Default: 1."),
     _named("--interconnect", help="Such as NVLink. Only runs with the same one are compared."),
@@ -179,11 +186,11 @@ _server_options = options.combined(
 
 
 @source("mlperf", "JSON", "observed_at")
-def import_mlperf_command(path: Path, stated: ImportOptions, root: Path) -> Importer:
+def import_mlperf_command(path: Path, options: ImportOptions, root: Path) -> Importer:
     """The LLM rows of MLPerf Inference's summary_results.json."""
     from kernelindex.importers.serving.mlperf import import_mlperf
 
-    return functools.partial(import_mlperf, path, stated)
+    return functools.partial(import_mlperf, path, options)
 
 
 @source("vllm", "FILE|FOLDER", "gpu", "observed_at", "authors")
@@ -195,32 +202,32 @@ def import_mlperf_command(path: Path, stated: ImportOptions, root: Path) -> Impo
     metavar="SHARE",
     help="The benchmark's --random-range-ratio. Default: 0.",
 )
-def import_vllm_command(path: Path, stated: ImportOptions, root: Path, **flags: Any) -> Importer:
+def import_vllm_command(path: Path, options: ImportOptions, root: Path, **flags: Any) -> Importer:
     """What `vllm bench serve --save-result` writes."""
     from kernelindex.importers.serving.benchmarks import VLLM, import_benchmark
     from kernelindex.importers.serving.setups import ServerOptions
 
     if not flags["range_ratio"] >= 0:  # Click lets NaN through.
         raise click.UsageError("--range-ratio takes a share from 0 to below 1.")
-    return functools.partial(import_benchmark, VLLM, path, stated, ServerOptions(**flags))
+    return functools.partial(import_benchmark, VLLM, path, options, ServerOptions(**flags))
 
 
 @source("sglang", "FILE|FOLDER", "gpu", "observed_at", "authors")
 @_server_options
-def import_sglang_command(path: Path, stated: ImportOptions, root: Path, **flags: Any) -> Importer:
+def import_sglang_command(path: Path, options: ImportOptions, root: Path, **flags: Any) -> Importer:
     """What `python -m sglang.bench_serving` writes."""
     from kernelindex.importers.serving.benchmarks import SGLANG, import_benchmark
     from kernelindex.importers.serving.setups import ServerOptions
 
-    return functools.partial(import_benchmark, SGLANG, path, stated, ServerOptions(**flags))
+    return functools.partial(import_benchmark, SGLANG, path, options, ServerOptions(**flags))
 
 
 # The `import` commands for benchmark suites and catalogs.
 
 
 @source("kernelindex", "EXPORT")
-@options.workers
-def import_kernelindex_command(path: Path, stated: ImportOptions, root: Path) -> Importer:
+@workers
+def import_kernelindex_command(path: Path, options: ImportOptions, root: Path) -> Importer:
     """A catalog export, as .jsonl or .jsonl.zst."""
     from kernelindex.importers.catalog_export.parts import export_parts
 
@@ -233,15 +240,15 @@ def import_kernelindex_command(path: Path, stated: ImportOptions, root: Path) ->
 @click.option(
     "--follow", is_flag=True, help="If timings have changed since --commit, read the commit that last did so."
 )
-@click.option("--timings", type=options.PATH, metavar="DIR", help="Another host's baseline files, timed at --commit.")
-@click.option("--eval", "results", type=options.PATH, metavar="FILE", help="Generated kernels' eval_results.json.")
+@click.option("--timings", type=PATH, metavar="DIR", help="Another host's baseline files, timed at --commit.")
+@click.option("--eval", "results", type=PATH, metavar="FILE", help="Generated kernels' eval_results.json.")
 @click.option("--level", type=click.IntRange(1), help="For --eval with no generation_config.yaml beside it.")
 @click.option("--model", metavar="NAME", help="Likewise: the model that wrote the kernels.")
 @click.option("--precision", type=click.Choice(["fp32", "fp16", "bf16"]), help="What the harness cast the inputs to.")
 @click.option("--timing-method", type=click.Choice(_TIMING_METHODS), help="The harness's timing_method.")
 def import_kernelbench_command(
     path: Path,
-    stated: ImportOptions,
+    options: ImportOptions,
     root: Path,
     follow: bool,
     timings: Path | None,
@@ -260,29 +267,31 @@ def import_kernelbench_command(
     modes = [mode for mode in (follow, timings, results) if mode]
     if len(modes) > 1:
         raise click.UsageError("Give only one of --follow, --timings and --eval.")
-    host_options = ImportOptions(gpu=stated.gpu, env=stated.env, observed_at=stated.observed_at, authors=stated.authors)
-    describes_kernel = stated != host_options
+    host_options = ImportOptions(
+        gpu=options.gpu, env=options.env, observed_at=options.observed_at, authors=options.authors
+    )
+    describes_kernel = options != host_options
     if not results and (level or model or describes_kernel):
         raise click.UsageError("--level, --model, and the options that describe a kernel need --eval.")
 
     stored = stored_operations(root, MODULE_ADDRESS)
     selection = ProblemSelection(path, **given, stored=stored)
     if results:
-        return functools.partial(evaluations.import_evaluations, results, selection, stated, level, model)
+        return functools.partial(evaluations.import_evaluations, results, selection, options, level, model)
     if timings:
-        return functools.partial(import_timings, timings, selection, stated)
-    if stated != ImportOptions() or selection.precision or selection.timing_method:
+        return functools.partial(import_timings, timings, selection, options)
+    if options != ImportOptions() or selection.precision or selection.timing_method:
         flags = "--gpu, --env, --observed-at, --author, --precision and --timing-method"
         raise click.UsageError(f"{flags} need --timings or --eval.")
-    return lambda progress: import_kernelbench(path, selection.only, selection.commit, progress, follow)
+    return functools.partial(import_kernelbench, selection, follow)
 
 
 @source("liger", "CSV", *COMMON_FLAGS, "suite", "baselines", "bytes", "flops")
-def import_liger_command(path: Path, stated: ImportOptions, root: Path) -> Importer:
+def import_liger_command(path: Path, options: ImportOptions, root: Path) -> Importer:
     """Liger Kernel's all_benchmark_data.csv."""
     from kernelindex.importers.liger import import_liger
 
-    return functools.partial(import_liger, path, stated)
+    return functools.partial(import_liger, path, options)
 
 
 @source("flashinfer", "FOLDER", *COMMON_FLAGS, "baselines", "with_source", "with_logs")
@@ -291,24 +300,22 @@ def import_liger_command(path: Path, stated: ImportOptions, root: Path) -> Impor
     "--timer", type=click.Choice(["events", "cupti"]), help="FlashInfer-Bench's: cupti since its commit 0cd5b6e1."
 )
 def import_flashinfer_command(
-    path: Path, stated: ImportOptions, root: Path, models: tuple[str, ...], timer: str | None
+    path: Path, options: ImportOptions, root: Path, models: tuple[str, ...], timer: str | None
 ) -> Importer:
     """A trace folder of FlashInfer-Bench or SOL-ExecBench."""
     from kernelindex.importers.flashinfer.importer import import_flashinfer
 
-    return functools.partial(import_flashinfer, path, stated, models, timer=timer)
+    return functools.partial(import_flashinfer, path, options, models, timer)
 
 
 @source("nvbench", "JSON", *OWN_KERNEL_FLAGS)
 @click.option("--variant-axis", "variants", multiple=True, metavar="NAME", help="Its values compete. Repeatable.")
-def import_nvbench_command(path: Path, stated: ImportOptions, root: Path, variants: tuple[str, ...]) -> Importer:
+def import_nvbench_command(path: Path, options: ImportOptions, root: Path, variants: tuple[str, ...]) -> Importer:
     """NVBench's --json output."""
     from kernelindex.importers.nvbench import import_nvbench
 
-    variant_axes = []
-    for text in variants:
-        variant_axes.extend(text.split(","))
-    return functools.partial(import_nvbench, path, stated, variant_axes)
+    variant_axes = [name for text in variants for name in text.split(",")]
+    return functools.partial(import_nvbench, path, options, variant_axes)
 
 
 # `import table`.
@@ -342,16 +349,16 @@ def _typed_flags(context: click.Context) -> dict[str, list[str]]:
 @click.option("--kernel-column", metavar="NAME", help="The column that holds the kernels' names.")
 @click.option("--across", metavar="NAME", help="The size whose values are the headings, such as N.")
 @click.option("--repeats", is_flag=True, help="Rows with the same sizes are repeats: store each as a run.")
-@click.option(
-    "--param", "params", multiple=True, callback=parse_text_params, metavar="K=V", help="A fixed parameter. Repeatable."
-)
+@_param(callback=_text_params)
 @click.option("--benchmark", metavar="NAME", help="What was measured. Default: the file's name.")
 @click.option("--statistic", type=click.Choice(["mean", "median"]), help="What each figure is, if you know.")
-@click.option("--decimal", type=click.Choice(["point", "comma"]), help="The decimal mark, if the file leaves it open.")
-def import_table_command(path: Path, stated: ImportOptions, root: Path, **reading: Any) -> Importer:
+@_decimal
+def import_table_command(path: Path, options: ImportOptions, root: Path, **reading: Any) -> Importer:
     """A table in CSV, Markdown or plain text, such as Triton's or tritonbench's."""
     from kernelindex.importers.table.importer import TableOptions, import_table
 
     context = click.get_current_context()
-    options = TableOptions(**reading, typed_flags=_typed_flags(context), placeholders=placeholders(context.command))
-    return functools.partial(import_table, path, stated, options)
+    table_options = TableOptions(
+        **reading, typed_flags=_typed_flags(context), placeholders=placeholders(context.command)
+    )
+    return functools.partial(import_table, path, options, table_options)

@@ -15,7 +15,6 @@ from kernelindex.format.findings import Finding, Place, RefusedError, shown
 from kernelindex.format.manifests import Manifest, make_manifest
 from kernelindex.format.naming import MAX_TITLE, model_aliases
 from kernelindex.format.parsing.documents import Document, Origin
-from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.serialise import to_json
 from kernelindex.format.settings import make_source
 from kernelindex.importers.catalog_export.reading import ExportLine, tables_in
@@ -45,63 +44,15 @@ _NAME_POINTERS = (
 )
 
 
-# Reads an export's `operation_aliases`: other names of an operation, which people search by.
-
-
-def aliases_by_operation(rows: Iterable[Document]) -> dict[str, set[str]]:
-    """Return the aliases of each operation, by its exported id."""
-    found = defaultdict(set)
-    for row in rows:
-        with suppress(RefusedError):  # `check_alias` reports the row.
-            found[str(row.value.get("operationId"))].add(_alias(row))
-    return found
-
-
-def with_aliases(label: str, aliases: Iterable[str]) -> str:
-    """Add as many aliases to an `aliases` label as fit. They are sorted, since rows come in any order."""
-    for alias in sorted(aliases):
-        longer = f"{label} {alias}".strip()
-        if alias not in _words(label) and len(longer) <= MAX_TITLE:
-            label = longer
-    return label
-
-
-def check_alias(row: Document, operation: Manifest | None) -> str:
-    """Return the digest of the operation that has the row's alias. Raises RefusedError if it was left out."""
-    alias = _alias(row)
-    place = row.origin.place()
-    if operation is None:
-        message = f"The operation with the alias {shown(alias)} was not imported."
-        raise RefusedError(place.error("unresolved-reference", message, "Import the whole export."))
-    if alias not in _words(operation.labels.get("aliases", "")):
-        message = f"The alias {shown(alias)} does not fit in the {MAX_TITLE} characters of an operation's aliases."
-        raise RefusedError(place.error("too-large", message, "Choose which to keep in its operation.yaml."))
-    return operation.digest
-
-
-def _alias(row: Document) -> str:
-    """Return the row's alias as one word, since spaces and commas separate the aliases in a label."""
-    return "_".join(_words(required(row, str, "alias")))
-
-
-def _words(text: str) -> list[str]:
-    return text.replace(",", " ").split()
-
-
-# Turns an export's rows into manifests, recomputing every digest.
-
-
-def read_export(
-    lines: Iterable[ExportLine], shared: Iterable[ExportLine], progress: Progress = no_progress
-) -> ImportedResults:
+def read_export(lines: Iterable[ExportLine], shared: Iterable[ExportLine]) -> ImportedResults:
     """Import `lines`. Raises RefusedError.
 
     The `shared` rows are read first so that the others can cite them. They are not counted.
     """
     export = _ExportReader()
-    export.read(shared, no_progress)
+    export.read(shared)
     export.result.rows.clear()
-    export.read(lines, progress)
+    export.read(lines)
     return export.result
 
 
@@ -111,13 +62,13 @@ class _ExportReader:
         # The tables are read in this order, so that each comes after the tables that it links to.
         self._readers: dict[str, Callable[[Document], str]] = {
             "sources": self._source,
-            "projects": self._project,
+            "projects": partial(self._plain, (kinds.PROJECT,), None),
             "operations": self._operation,
-            "operation_aliases": self._alias,
-            "workloads": self._workload,
+            "operation_aliases": self._check_alias,
+            "workloads": partial(self._plain, (kinds.CASE, kinds.SUITE), "workloadDigest"),
             "implementations": self._implementation,
             "benchmark_runs": self._run,
-            **{table: partial(self._serving_part, *part) for table, part in _SERVING_PARTS.items()},
+            **{table: partial(self._plain, (kind,), field) for table, (kind, field) in _SERVING_PARTS.items()},
             "serving_runs": self._serving_run,
         }
         self._by_id: dict[tuple[str, str], Manifest] = {}
@@ -125,11 +76,9 @@ class _ExportReader:
         self._repeated: dict[bytes, Manifest] = {}
         self._aliases: dict[str, set[str]] = {}
 
-    def read(self, lines: Iterable[ExportLine], progress: Progress) -> None:
+    def read(self, lines: Iterable[ExportLine]) -> None:
         tables = tables_in(lines, self._readers, self.result)
-        self._aliases = aliases_by_operation(tables["operation_aliases"])
-        done = 0
-        total = sum(len(rows) for rows in tables.values())
+        self._aliases = _aliases_by_operation(tables["operation_aliases"])
         for table, reader in self._readers.items():
             for row in tables[table]:
                 try:
@@ -137,8 +86,6 @@ class _ExportReader:
                 except RefusedError as refusal:
                     outcome = refusal.findings[0]
                 self.result.rows.append(InputRow(_row_name(row.value), outcome))
-                done += 1
-                progress("Reading rows", done, total)
         for row in tables["benchmark_runs"]:
             self._add_supersession(row, kinds.RUN)
         for row in tables["serving_runs"]:
@@ -159,31 +106,35 @@ class _ExportReader:
         self.result.submission.sources[slug] = source
         return slug
 
-    def _project(self, row: Document) -> str:
-        labels = _provenance_labels(row.value)
-        project = _manifest(row, ("manifest",), (kinds.PROJECT,), None, labels)
-        return self._keep(row, project)
+    def _plain(self, allowed: tuple[str, ...], digest_field: str | None, row: Document) -> str:
+        """Read a row that needs nothing but its manifest."""
+        return self._keep(row, _manifest(row, ("manifest",), allowed, digest_field, _provenance_labels(row)))
 
     def _operation(self, row: Document) -> str:
-        labels = _provenance_labels(row.value)
+        labels = _provenance_labels(row)
         labels["aliases"] = model_aliases(row.value.get("tags"))
         operation = _manifest(row, ("manifest",), (kinds.OPERATION,), "semanticDigest", labels)
         if aliases := self._aliases.get(str(row.value.get("id"))):
-            label = with_aliases(operation.labels.get("aliases", ""), aliases)
+            label = _with_aliases(operation.labels.get("aliases", ""), aliases)
             value = with_value(operation.document, ("metadata", "labels", "aliases"), label)
             operation = make_manifest(Document(value, operation.origin))
         return self._keep(row, operation)
 
-    def _alias(self, row: Document) -> str:
-        return check_alias(row, self._linked(row, "operationId", kinds.OPERATION))
-
-    def _workload(self, row: Document) -> str:
-        labels = _provenance_labels(row.value)
-        workload = _manifest(row, ("manifest",), (kinds.CASE, kinds.SUITE), "workloadDigest", labels)
-        return self._keep(row, workload)
+    def _check_alias(self, row: Document) -> str:
+        """Return the digest of the operation that has the row's alias. Raises RefusedError if it was left out."""
+        operation = self._linked(row, "operationId", kinds.OPERATION)
+        alias = _alias(row)
+        place = row.origin.place()
+        if operation is None:
+            message = f"The operation with the alias {shown(alias)} was not imported."
+            raise RefusedError(place.error("unresolved-reference", message, "Import the whole export."))
+        if alias not in _words(operation.labels.get("aliases", "")):
+            message = f"The alias {shown(alias)} does not fit in the {MAX_TITLE} characters of an operation's aliases."
+            raise RefusedError(place.error("too-large", message, "Choose which to keep in its operation.yaml."))
+        return operation.digest
 
     def _implementation(self, row: Document) -> str:
-        labels = _provenance_labels(row.value)
+        labels = _provenance_labels(row)
         project = self._linked(row, "projectId", kinds.PROJECT)
         if project:
             labels["project"] = project.digest
@@ -191,8 +142,7 @@ class _ExportReader:
         return self._keep(row, implementation)
 
     def _run(self, row: Document) -> str:
-        labels = _provenance_labels(row.value)
-        run = _manifest(row, ("manifest", "run"), (kinds.RUN,), "runDigest", labels)
+        run = _manifest(row, ("manifest", "run"), (kinds.RUN,), "runDigest", _provenance_labels(row))
         protocol = self._shared(row, "protocol", kinds.PROTOCOL)
         environment = self._shared(row, "environment", kinds.ENVIRONMENT)
         others = [protocol, environment]
@@ -208,13 +158,8 @@ class _ExportReader:
             self._add_if_first(other)
         return self._keep(row, run)
 
-    def _serving_part(self, kind: str, digest_field: str, row: Document) -> str:
-        labels = _provenance_labels(row.value)
-        return self._keep(row, _manifest(row, ("manifest",), (kind,), digest_field, labels))
-
     def _serving_run(self, row: Document) -> str:
-        labels = _provenance_labels(row.value)
-        run = _manifest(row, ("manifest",), (kinds.SERVING_RUN,), "runDigest", labels)
+        run = _manifest(row, ("manifest",), (kinds.SERVING_RUN,), "runDigest", _provenance_labels(row))
         retractions = _retractions(row, run)
         model = self._by_digest.get(run.spec["modelDigest"])
         workload = self._by_digest.get(run.spec["workloadDigest"])
@@ -318,23 +263,15 @@ def _retractions(row: Document, run: Manifest) -> list[Manifest]:
     """Make the run's retraction, if it has one. Do so before keeping the run, which must not come in without it."""
     if row.value.get("retractedAt") is None:
         return []
-    reason = _retraction_reason(row.value.get("retractionReason"))
-    return [_correction(row, run, reason, "retractedAt")]
+    reason = row.value.get("retractionReason") or "Retracted in the exporting catalog, which gives no reason."
+    if not isinstance(reason, str):
+        reason = json.dumps(reason, ensure_ascii=False, separators=(",", ":"))
+    return [_correction(row, run, reason[:_REASON_LENGTH], "retractedAt")]
 
 
-def _retraction_reason(exported: object) -> str:
-    if not exported:
-        return "Retracted in the exporting catalog, which gives no reason."
-    if isinstance(exported, str):
-        return exported[:_REASON_LENGTH]
-    return json.dumps(exported, ensure_ascii=False, separators=(",", ":"))[:_REASON_LENGTH]
-
-
-def _provenance_labels(row: dict[str, Any]) -> dict[str, Any]:
-    found = {
-        "original_id": row.get("id"),
-        "original_published_at": row.get("publishedAt") or row.get("createdAt"),
-    }
+def _provenance_labels(row: Document) -> dict[str, Any]:
+    published_at = row.value.get("publishedAt") or row.value.get("createdAt")
+    found = {"original_id": row.value.get("id"), "original_published_at": published_at}
     return {label: str(value)[:_LABEL_LENGTH] for label, value in stated(found).items()}
 
 
@@ -344,3 +281,30 @@ def _row_name(row: dict[str, Any]) -> str:
         if name:
             return str(name)[:200]
     return "a row"
+
+
+def _aliases_by_operation(rows: Iterable[Document]) -> dict[str, set[str]]:
+    """Return the other names that people search each operation by, by its exported id."""
+    found = defaultdict(set)
+    for row in rows:
+        with suppress(RefusedError):  # `_check_alias` reports the row.
+            found[str(row.value.get("operationId"))].add(_alias(row))
+    return found
+
+
+def _with_aliases(label: str, aliases: Iterable[str]) -> str:
+    """Add as many aliases to an `aliases` label as fit. They are sorted, since rows come in any order."""
+    for alias in sorted(aliases):
+        longer = f"{label} {alias}".strip()
+        if alias not in _words(label) and len(longer) <= MAX_TITLE:
+            label = longer
+    return label
+
+
+def _alias(row: Document) -> str:
+    """Return the row's alias as one word, since spaces and commas separate the aliases in a label."""
+    return "_".join(_words(required(row, str, "alias")))
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()

@@ -3,8 +3,9 @@
 import weakref
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -35,11 +36,29 @@ _DIGEST_POINTERS = (
 )
 
 
-# Holds an export's lines between splitting it and reading its parts. Those of a large one go to a temporary file.
+def export_parts(path: Path, progress: Progress = no_progress) -> list[Callable[[], ImportedResults]]:
+    """Split an export into parts. Raises RefusedError if the file as a whole cannot be read.
+
+    Rows are not validated here. A bad line goes into some part, which reports it.
+    """
+    spool = _Spool(str(path))
+    shared, families = _shared_lines_and_families(lines_of_export(path, progress), spool)
+    batches = [list(shared)]
+    size = 0
+    for family in families:
+        if size >= _PART_BYTES:
+            batches.append([])
+            size = 0
+        batches[-1] += family
+        size += sum(map(spool.size_of, family))
+    first, *others = [_SpooledLines(spool, sorted(batch)) for batch in batches]
+    shared_lines = list(_SpooledLines(spool, shared))
+    # The sources and projects belong to the first part, but the others may cite them.
+    return [partial(read_export, first, []), *(partial(read_export, lines, shared_lines) for lines in others)]
 
 
-class Spool:
-    """The lines of one export, by their position in it. All are added before any is read."""
+class _Spool:
+    """An export's lines by position, in a temporary file if it is large. All are added before any is read."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -70,10 +89,10 @@ class Spool:
 
 
 @dataclass(frozen=True)
-class SpooledLines:
+class _SpooledLines:
     """Some of a spool's lines. They are read only when they are needed."""
 
-    spool: Spool
+    spool: _Spool
     positions: Sequence[int]
 
     def __iter__(self) -> Iterator[ExportLine]:
@@ -84,40 +103,7 @@ class SpooledLines:
         return list, (list(self),)
 
 
-# Splits an export into independent parts, which can be imported in parallel with bounded memory.
-
-
-@dataclass(frozen=True)
-class Part:
-    lines: Iterable[ExportLine]
-    shared: list[ExportLine]
-    """The sources and projects, which belong to the first part, but which `lines` may cite."""
-
-    def __call__(self) -> ImportedResults:
-        return read_export(self.lines, self.shared)
-
-
-def export_parts(path: Path, progress: Progress = no_progress) -> list[Part]:
-    """Split an export into parts. Raises RefusedError if the file as a whole cannot be read.
-
-    Rows are not validated here. A bad line goes into some part, which reports it.
-    """
-    spool = Spool(str(path))
-    shared, families = _shared_lines_and_families(lines_of_export(path, progress), spool)
-    batches = [list(shared)]
-    size = 0
-    for family in families:
-        if size >= _PART_BYTES:
-            batches.append([])
-            size = 0
-        batches[-1] += family
-        size += sum(map(spool.size_of, family))
-    first, *others = [SpooledLines(spool, sorted(batch)) for batch in batches]
-    shared_lines = list(SpooledLines(spool, shared))
-    return [Part(first, [])] + [Part(lines, shared_lines) for lines in others]
-
-
-def _shared_lines_and_families(lines: Iterable[ExportLine], spool: Spool) -> tuple[list[int], list[list[int]]]:
+def _shared_lines_and_families(lines: Iterable[ExportLine], spool: _Spool) -> tuple[list[int], list[list[int]]]:
     """Add the lines to the spool, and return their positions in it.
 
     First come the lines of the shared tables, and then the other lines, in families that are linked together.

@@ -18,16 +18,8 @@ from kernelindex.format.units import as_primary, measurement
 from kernelindex.importers.catalog_export.reading import export_lines
 from kernelindex.importers.collector import Collector, ImportedResults
 from kernelindex.importers.files import entries, finite, json_records, optional, read_text, required
-from kernelindex.importers.flashinfer.manifests import (
-    CUPTI_SINCE,
-    FLASHINFER,
-    FLASHINFER_CUPTI,
-    SOL,
-    Harness,
-    implementation_of,
-    operation_of,
-    workload_of,
-)
+from kernelindex.importers.flashinfer import manifests
+from kernelindex.importers.flashinfer.manifests import CUPTI_SINCE, FLASHINFER, FLASHINFER_CUPTI, SOL, Harness
 from kernelindex.importers.formats import refuse_others
 from kernelindex.importers.machines import Machines
 from kernelindex.importers.options import ImportOptions
@@ -53,56 +45,41 @@ _ASK_FOR_TIMER = (
 )
 
 
-# Reads a folder's JSON records. Their fields tell their kind, since each tool lays out its files differently.
+def import_flashinfer(
+    folder: Path, options: ImportOptions, models: Collection[str], timer: str | None, progress: Progress = no_progress
+) -> ImportedResults:
+    """Import a trace folder. Raises RefusedError.
 
-
-def json_files(folder: Path) -> list[Path]:
-    found = []
-    for file in FolderTree(folder).files(".", skip={"./.git", "./blob"}):
-        path = Path(file.path)
-        is_hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
-        if not is_hidden and path.suffix.lower() in _EXTENSIONS:
-            found.append(folder / path)
-    return sorted(found)
-
-
-def records_in(file: Path) -> Iterator[Document | Finding]:
-    """Yield each record of a file, or a finding that says why it cannot be read.
-
-    A JSON Lines file is read one line at a time, since logs make it large.
+    `models` are authors to label as models, besides those whose names show that they are.
+    `timer` is "events" or "cupti", for the traces of FlashInfer-Bench whose date allows both.
     """
-    try:
-        if file.suffix.lower() == ".json":
-            yield from json_records(read_text(file))
-            return
-        for line, unfinished in export_lines(file, no_progress):
-            yield from _records_in_line(line, unfinished)
-    except RefusedError as refusal:
-        yield refusal.findings[0]
+    if not folder.is_dir():
+        refuse_others(folder, "flashinfer")
+        if folder.exists():
+            problem = "This is a file, and a trace needs its definition and its solution."
+        else:
+            problem = "There is no such folder."
+        hint = "Give the folder that holds the definitions, the solutions and the traces."
+        raise SetupError(Place(str(folder)).error("unreadable", problem, hint))
+
+    # The files are read twice, so that the traces and their logs need not all be in memory at once.
+    files = _json_files(folder)
+    documents = _definitions_and_solutions(files)
+    if not documents:
+        for file in files:
+            refuse_others(file, "flashinfer", "json")
+
+    sources = {slug(harness.name): harness.source for harness in (FLASHINFER, SOL)}
+    collector = Collector(options, sources)
+    converter = _TraceConverter(collector, documents, models, timer)
+    for done, file in enumerate(files, 1):
+        for record in _records_in(file):
+            converter.take(record)
+        progress("Reading traces", done, len(files))
+    return collector.result()
 
 
-def _records_in_line(line: Text, unfinished: bool) -> Iterator[Document | Finding]:
-    try:
-        yield from json_records(line)
-    except RefusedError as refusal:
-        finding = refusal.findings[0]
-        if unfinished and finding.code == "syntax":
-            end = line.place_at(len(line.content))
-            finding = cut_off(end, "its JSON does not end").findings[0]
-        yield finding
-
-
-def kind_of(record: Document) -> str | None:
-    """Return "trace", "solution" or "definition", or None for any other record."""
-    if not isinstance(record.value, dict):
-        return None
-    for kind, needed in _FIELDS_OF_KIND.items():
-        if record.value.keys() >= needed:
-            return kind
-    return None
-
-
-class DocumentsByName:
+class _DocumentsByName:
     """Holds the definitions and solutions, which traces cite by name alone."""
 
     def __init__(self) -> None:
@@ -137,54 +114,13 @@ class DocumentsByName:
         return found[0]
 
 
-# Makes one run for each trace that has an evaluation.
-
-
-def import_flashinfer(
-    folder: Path,
-    stated: ImportOptions | None = None,
-    models: Collection[str] = (),
-    progress: Progress = no_progress,
-    timer: str | None = None,
-) -> ImportedResults:
-    """Import a trace folder. Raises RefusedError.
-
-    `models` are authors to label as models, besides those whose names show that they are.
-    `timer` is "events" or "cupti", for the traces of FlashInfer-Bench whose date allows both.
-    """
-    if not folder.is_dir():
-        refuse_others(folder, "flashinfer")
-        if folder.exists():
-            problem = "This is a file, and a trace needs its definition and its solution."
-        else:
-            problem = "There is no such folder."
-        hint = "Give the folder that holds the definitions, the solutions and the traces."
-        raise SetupError(Place(str(folder)).error("unreadable", problem, hint))
-
-    # The files are read twice, so that the traces and their logs need not all be in memory at once.
-    files = json_files(folder)
-    documents = _definitions_and_solutions(files)
-    if not documents:
-        for file in files:
-            refuse_others(file, "flashinfer", "json")
-
-    sources = {slug(harness.name): harness.source for harness in (FLASHINFER, SOL)}
-    collector = Collector(stated or ImportOptions(), sources)
-    converter = _TraceConverter(collector, documents, models, timer)
-    for done, file in enumerate(files, 1):
-        for record in records_in(file):
-            converter.take(record)
-        progress("Reading traces", done, len(files))
-    return collector.result()
-
-
-def _definitions_and_solutions(files: list[Path]) -> DocumentsByName:
-    documents = DocumentsByName()
+def _definitions_and_solutions(files: list[Path]) -> _DocumentsByName:
+    documents = _DocumentsByName()
     for file in files:
-        for record in records_in(file):
+        for record in _records_in(file):
             if isinstance(record, Finding):
                 continue  # The second reading reports it.
-            kind = kind_of(record)
+            kind = _kind_of(record)
             if kind and kind != "trace":
                 documents.add(kind, record)
     return documents
@@ -192,7 +128,7 @@ def _definitions_and_solutions(files: list[Path]) -> DocumentsByName:
 
 class _TraceConverter:
     def __init__(
-        self, collector: Collector, documents: DocumentsByName, models: Collection[str], timer: str | None
+        self, collector: Collector, documents: _DocumentsByName, models: Collection[str], timer: str | None
     ) -> None:
         self._collector = collector
         self._documents = documents
@@ -205,7 +141,7 @@ class _TraceConverter:
         if isinstance(record, Finding):
             self._collector.skip("unreadable", record)
             return
-        kind = kind_of(record)
+        kind = _kind_of(record)
         if kind is None:
             self._collector.pass_over("records that are no definition, solution or trace")
         elif kind == "trace" and record.value.get("evaluation") is None:
@@ -223,7 +159,7 @@ class _TraceConverter:
         observed_at = collector.instant(required(evaluation, str, "timestamp"), evaluation.origin)
         harness, timer_is_known = self._harness(solution, observed_at)
 
-        workload = workload_of(trace.child("workload"), operation, harness.comparator, collector)
+        workload = manifests.workload_of(trace.child("workload"), operation, harness.comparator, collector)
         protocol = harness.protocol(collector, origin)
         gpu = optional(evaluation, str, "environment", "hardware")
         environment = self._machines.environment(gpu, origin, _software(evaluation))
@@ -252,8 +188,8 @@ class _TraceConverter:
         """Return the operation, project and implementation. They are made once for each solution."""
         key = (str(definition.value["name"]), str(solution.value["name"]))
         if key not in self._kernels:
-            operation = operation_of(definition, self._collector)
-            project, implementation = implementation_of(solution, operation, self._models, self._collector)
+            operation = manifests.operation_of(definition, self._collector)
+            project, implementation = manifests.implementation_of(solution, operation, self._models, self._collector)
             self._kernels[key] = (operation, project, implementation)
         return self._kernels[key]
 
@@ -268,11 +204,7 @@ class _TraceConverter:
         figures = stated({name: finite(get_at(performance, (name,))) for name in _FIGURES})
         errors, labels = _numerical_errors(evaluation)
         correctness = {"comparator": harness.comparator, **errors} if errors or labels else None
-        spec: dict[str, Any] = {
-            "observedAt": observed_at,
-            "status": status,
-            "correctness": correctness,
-        }
+        spec: dict[str, Any] = {"observedAt": observed_at, "status": status, "correctness": correctness}
         latency = figures.get("latency_ms", 0)
         if latency > 0:
             spec.update(as_primary(measurement(latency, "ms", harness.statistic)))
@@ -308,3 +240,52 @@ def _software(evaluation: Document) -> dict[str, Any]:
     cuda = versions.pop("cuda", None)
     framework = {"name": "pytorch", "version": torch} if torch else None
     return stated({"cudaToolkit": cuda, "framework": framework, "libraries": versions or None})
+
+
+# Reading the folder's records.
+
+
+def _json_files(folder: Path) -> list[Path]:
+    found = []
+    for file in FolderTree(folder).files(".", skip={"./.git", "./blob"}):
+        path = Path(file.path)
+        is_hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
+        if not is_hidden and path.suffix.lower() in _EXTENSIONS:
+            found.append(folder / path)
+    return sorted(found)
+
+
+def _records_in(file: Path) -> Iterator[Document | Finding]:
+    """Yield each record of a file, or a finding that says why it cannot be read.
+
+    A JSON Lines file is read one line at a time, since logs make it large.
+    """
+    try:
+        if file.suffix.lower() == ".json":
+            yield from json_records(read_text(file))
+            return
+        for line, unfinished in export_lines(file, no_progress):
+            yield from _records_in_line(line, unfinished)
+    except RefusedError as refusal:
+        yield refusal.findings[0]
+
+
+def _records_in_line(line: Text, unfinished: bool) -> Iterator[Document | Finding]:
+    try:
+        yield from json_records(line)
+    except RefusedError as refusal:
+        finding = refusal.findings[0]
+        if unfinished and finding.code == "syntax":
+            end = line.place_at(len(line.content))
+            finding = cut_off(end, "its JSON does not end").findings[0]
+        yield finding
+
+
+def _kind_of(record: Document) -> str | None:
+    """Return "trace", "solution" or "definition", or None. The fields tell, since each tool has its own layout."""
+    if not isinstance(record.value, dict):
+        return None
+    for kind, needed in _FIELDS_OF_KIND.items():
+        if record.value.keys() >= needed:
+            return kind
+    return None

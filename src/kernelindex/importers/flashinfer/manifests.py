@@ -39,9 +39,6 @@ CUPTI_SINCE = datetime(2026, 2, 24, 19, 26, 44, tzinfo=UTC)
 """The time of FlashInfer-Bench's commit 0cd5b6e1, which replaced means of CUDA events with CUPTI medians."""
 
 
-# Turns a definition into an operation, and a trace's inputs into its workload.
-
-
 def operation_of(definition: Document, collector: Collector) -> Manifest:
     """Make the operation of a definition. Raises RefusedError.
 
@@ -50,7 +47,7 @@ def operation_of(definition: Document, collector: Collector) -> Manifest:
     name = required(definition, str, "name")
     axes = entries(definition, "axes")
     code = required(definition, str, "reference")
-    reference = collector.cite(code.encode(), collector.stated.with_source)
+    reference = collector.cite(code.encode(), collector.options.with_source)
     op_type = optional(definition, str, "op_type") or ""
     axis_tokens = tokens(axes, definition.origin)
     spec = {
@@ -63,11 +60,11 @@ def operation_of(definition: Document, collector: Collector) -> Manifest:
     }
     aliases = model_aliases(optional(definition, list, "tags"))
     labels = {"aliases": aliases} if aliases else None
-    metadata = {"description": described(definition), "labels": labels}
+    metadata = {"description": _description(definition), "labels": labels}
     return collector.shared(kinds.OPERATION, name, name, spec, definition.origin, **metadata)
 
 
-def described(record: Document) -> str | None:
+def _description(record: Document) -> str | None:
     """Return the record's description, cut to the length that a manifest allows."""
     description = optional(record, str, "description")
     return description[:2000] if description else None
@@ -106,13 +103,9 @@ def _number_or_axis(size: str) -> int | str:
 def workload_of(case: Document, operation: Manifest, comparator: str, collector: Collector) -> Manifest:
     """Make the workload from `case`, the `workload` field of a trace. Raises RefusedError."""
     axis_tokens = tokens(required(case, dict, "axes"), case.origin)
-    axes = {}
-    for name, axis_token in axis_tokens.items():
-        axes[axis_token] = required(case, int, "axes", name)
+    axes = {axis_token: required(case, int, "axes", name) for name, axis_token in axis_tokens.items()}
     tensors, scalars = _tensors_and_scalars(case, operation, axes)
-    limits = {}
-    for their_name, our_name in _TOLERANCES.items():
-        limits[our_name] = finite(get_at(case.value, ("tolerance", their_name)))
+    limits = {ours: finite(get_at(case.value, ("tolerance", theirs))) for theirs, ours in _TOLERANCES.items()}
     spec = {
         "operationSpecDigest": operation.digest,
         "axes": axes,
@@ -170,9 +163,6 @@ def _blob(source: Document) -> dict[str, Any]:
     return {"generator": "safetensors", "parameters": {"path_hash": int(identity, 16)}}
 
 
-# Turns a solution into an implementation.
-
-
 def implementation_of(
     solution: Document, operation: Manifest, models: Collection[str], collector: Collector
 ) -> tuple[Manifest, Manifest]:
@@ -200,7 +190,7 @@ def implementation_of(
     }
 
     is_baseline = collector.is_baseline(name, author)
-    if not collector.stated.baselines:
+    if not collector.options.baselines:
         is_baseline = author == "baseline"
     project = collector.project(author, origin)
     labels = {"project": project.digest}
@@ -208,7 +198,7 @@ def implementation_of(
         labels["role"] = "baseline"
     if author in models or _MODEL.search(author):
         labels["model"] = author[:MAX_TITLE]
-    metadata = {"description": described(solution), "labels": labels, "authors": [{"name": author}]}
+    metadata = {"description": _description(solution), "labels": labels, "authors": [{"name": author}]}
     return project, collector.shared(kinds.IMPLEMENTATION, name, name, spec, origin, **metadata)
 
 
@@ -227,9 +217,6 @@ def _path_and_text(source: Document) -> tuple[str, str]:
     place = source.origin.place()
     data = read_attachment(within_folder(Path(source.origin.path).parent, path, place), place)
     return path, data.decode(errors="replace").replace("\r\n", "\n")
-
-
-# The harnesses that write traces, and the protocol of each.
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,13 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kernelindex.format.fields import get_at
-from kernelindex.format.fields import stated as without_none
+from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import Place, RefusedError, shown
 from kernelindex.format.parsing.documents import Document
 from kernelindex.format.progress import Progress, no_progress
@@ -20,16 +19,9 @@ from kernelindex.format.units import NANOSECONDS_IN, is_time, nanoseconds
 from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
 from kernelindex.importers.files import AS_WRITTEN, finite, items, only_json, optional, required
 from kernelindex.importers.formats import refuse_others, wrong_format
-from kernelindex.importers.harnesses import cases as figures
+from kernelindex.importers.harnesses import cases, google_records
 from kernelindex.importers.harnesses.cases import Case, CaseOptions, Measured, collect_cases
-from kernelindex.importers.harnesses.google_records import (
-    TEMPLATE,
-    Name,
-    Records,
-    by_benchmark,
-    is_complexity,
-    names_of,
-)
+from kernelindex.importers.harnesses.google_records import TEMPLATE, Name, Records
 from kernelindex.importers.options import ImportOptions, require
 
 _SLUG = "google-benchmark"
@@ -46,7 +38,7 @@ _THREADS = "The time is divided among several host threads."
 
 
 def import_google_benchmark(
-    path: Path, stated: ImportOptions, choice: CaseOptions, progress: Progress = no_progress
+    path: Path, options: ImportOptions, choice: CaseOptions, progress: Progress = no_progress
 ) -> ImportedResults:
     """Import the file of `--benchmark_out`. Raises RefusedError."""
     refuse_others(path, _SLUG, "json")
@@ -54,23 +46,23 @@ def import_google_benchmark(
     if not isinstance(get_at(document.value, ("benchmarks",)), list):
         raise wrong_format(document.origin.place(), _SLUG, "JSON with no list of `benchmarks`")
     context = optional(document, dict, "context") or {}
-    gpu = figures.stated_gpu(context)
-    date = figures.usable_date(context.get("date"))
-    require(figures.needed_flags(stated, gpu, date), Place(str(path)))
+    gpu = cases.stated_gpu(context)
+    date = cases.usable_date(context.get("date"))
+    require(options.own_result_flags(bool(gpu), bool(date)), Place(str(path)))
 
-    collector = Collector(stated, {_SLUG: _SOURCE})
-    reader = _Reader(collector, choice, gpu, figures.observed_at(date, document.origin, collector))
+    collector = Collector(options, {_SLUG: _SOURCE})
+    reader = _Reader(collector, choice, gpu, cases.observed_at(date, document.origin, collector))
     timed = []
     for record in items(document, "benchmarks"):
-        if is_complexity(record):
+        if google_records.is_complexity(record):
             collector.pass_over("fits of complexity, which are no times")
         else:
             timed.append(record)
-    benchmarks = by_benchmark(timed)
+    benchmarks = google_records.by_benchmark(timed)
     refuse_too_many_rows(len(benchmarks), str(path))
-    names = names_of(benchmarks, collector)
-    cases = [reader.case(records, name) for records, name in zip(benchmarks, names, strict=True)]
-    collect_cases(cases, _with_template_axes(choice, cases), collector, progress)
+    names = google_records.names_of(benchmarks, collector)
+    all_cases = [reader.case(records, name) for records, name in zip(benchmarks, names, strict=True)]
+    collect_cases(all_cases, _with_template_axes(choice, all_cases), collector, progress)
     return collector.result()
 
 
@@ -86,30 +78,30 @@ def _read(path: Path) -> Document:
         raise RefusedError(replace(first, hint=hint), *others) from None
 
 
-def _with_template_axes(choice: CaseOptions, cases: Sequence[Case]) -> CaseOptions:
+def _with_template_axes(choice: CaseOptions, all_cases: Sequence[Case]) -> CaseOptions:
     """Let the variant axis `template` stand for all the template arguments."""
-    templates = {name for case in cases for name, _ in case.parameters if name.startswith(TEMPLATE)}
+    templates = {name for case in all_cases for name, _ in case.parameters if name.startswith(TEMPLATE)}
     if TEMPLATE not in choice.variant_axes or not templates:
         return choice
     others = [name for name in choice.variant_axes if name != TEMPLATE]
     return replace(choice, variant_axes=[*others, *templates])
 
 
+@dataclass(frozen=True)
 class _Reader:
-    def __init__(self, collector: Collector, choice: CaseOptions, gpu: str | None, observed_at: str) -> None:
-        self._collector = collector
-        self._choice = choice
-        self._gpu = gpu
-        self._observed_at = observed_at
+    collector: Collector
+    choice: CaseOptions
+    gpu: str | None
+    observed_at: str
 
     def case(self, records: Records, name: Name) -> Case:
         """Describe a benchmark, and count all its records but one as not needed."""
         further = len(records.repetitions) - 1
         if further > 0:
-            self._collector.pass_over("further repetitions, each part of its benchmark's run", further)
+            self.collector.pass_over("further repetitions, each part of its benchmark's run", further)
         spare_aggregates = len(records.aggregates) - (0 if records.repetitions else 1)
         if spare_aggregates:
-            self._collector.pass_over("aggregates, which are no runs of their own", spare_aggregates)
+            self.collector.pass_over("aggregates, which are no runs of their own", spare_aggregates)
 
         return Case(
             name=records.name,
@@ -117,7 +109,7 @@ class _Reader:
             title=name.function,
             parameters=name.parameters,
             definition=records.number,
-            gpu=self._gpu,
+            gpu=self.gpu,
             origin=records.first.origin,
             measure=partial(self._measure, records, name.manual_time),
         )
@@ -135,13 +127,13 @@ class _Reader:
         caveats: list[str] = []
         measurement = {"timer": "manual_time", "primaryStatistic": "mean"}
         if not manual_time:
-            measurement, caveats = figures.host_clock("host_clock", "mean", self._choice.synchronized, self._collector)
+            measurement, caveats = cases.host_clock("host_clock", "mean", self.choice.synchronized, self.collector)
         if metrics.get("threads", 1) > 1:
             caveats.append(_THREADS)
         if len(records.repetitions) == 1 and metrics.get("iterations") == 1:
-            caveats.append(figures.ONE_CALL)
+            caveats.append(cases.ONE_CALL)
         spec = {
-            "observedAt": self._observed_at,
+            "observedAt": self.observed_at,
             "status": "passed",
             "timing": timing,
             "sourceNative": {"source": _SLUG, "externalId": records.name[:500], "metrics": metrics},
@@ -170,7 +162,7 @@ def _unit(record: Document) -> str:
 def _nanoseconds(record: Document) -> float:
     """Return a record's `real_time` in nanoseconds, not yet rounded. Raises RefusedError."""
     unit = _unit(record)
-    time = figures.time_of(record.value.get("real_time"), unit, "real_time", record.origin)
+    time = cases.time_of(record.value.get("real_time"), unit, "real_time", record.origin)
     return float(Decimal(str(time)) * NANOSECONDS_IN[unit])
 
 
@@ -206,8 +198,8 @@ def _timing_of_aggregates(records: Records) -> dict[str, Any]:
 def _timing(times: dict[str, float], deviation: float | None, count: int | None) -> dict[str, Any]:
     latency: dict[str, Any] = {name: nanoseconds(time, "ns") for name, time in times.items()}
     if deviation is not None and count and count > 1:
-        latency["confidence95"] = figures.mean_interval(times["mean"], deviation / math.sqrt(count), count)
-    return without_none({"primaryStatistic": "mean", "samples": count, "latencyNs": latency})
+        latency["confidence95"] = cases.mean_interval(times["mean"], deviation / math.sqrt(count), count)
+    return stated({"primaryStatistic": "mean", "samples": count, "latencyNs": latency})
 
 
 def _mean_figures(records: Sequence[Document]) -> dict[str, float]:
@@ -219,7 +211,7 @@ def _mean_figures(records: Sequence[Document]) -> dict[str, float]:
             if number is not None and key not in _POSITIONS:
                 name = f"{key}_{_unit(record)}" if key in ("real_time", "cpu_time") else key
                 values[name].append(number)
-    return figures.metrics_of((name, _mean(numbers)) for name, numbers in sorted(values.items()))
+    return cases.metrics_of((name, _mean(numbers)) for name, numbers in sorted(values.items()))
 
 
 def _mean(numbers: Sequence[float]) -> float:

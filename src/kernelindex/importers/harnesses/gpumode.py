@@ -17,19 +17,10 @@ from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Source
 from kernelindex.format.units import nanoseconds
 from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
-from kernelindex.importers.files import AS_WRITTEN, finite, json_documents, read_text
+from kernelindex.importers.files import AS_WRITTEN, finite, json_documents, one_or_many, read_text
 from kernelindex.importers.formats import refuse_others, wrong_format
-from kernelindex.importers.harnesses.cases import (
-    Parameters,
-    flattened,
-    mean_interval,
-    metrics_of,
-    needed_flags,
-    observed_at,
-    protocol_manifest,
-    time_of,
-    usable_date,
-)
+from kernelindex.importers.harnesses import cases
+from kernelindex.importers.harnesses.cases import Parameters
 from kernelindex.importers.machines import Machines
 from kernelindex.importers.opaque import BenchmarkResult, OwnKernels, manifests_of
 from kernelindex.importers.options import ImportOptions, require
@@ -56,12 +47,9 @@ _CASE_KEY = re.compile(r"benchmark\.([0-9]{1,6})\.(\w+)")
 _FAILED_ELSEWHERE = "In the same file, a test or another size failed its check."
 
 
-# Reads the `key: value` pairs that GPU MODE's `eval.py` writes, from a log or from JSON.
-
-
 @dataclass
 class Report:
-    """What one start of `eval.py` wrote."""
+    """The `key: value` pairs that one start of `eval.py` wrote."""
 
     values: dict[str, str] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
@@ -69,15 +57,48 @@ class Report:
     date: str | None = None
 
 
-def reports_in(text: Text) -> list[Report]:
+def import_gpumode(
+    path: Path,
+    options: ImportOptions,
+    benchmark: str | None,
+    kernel: str | None = None,
+    params: Parameters = (),
+    progress: Progress = no_progress,
+) -> ImportedResults:
+    """Import one kernel's results for the problem `benchmark`. Raises RefusedError."""
+    refuse_others(path, _SLUG, "json")
+    place = Place(str(path))
+    all_reports = _reports_in(read_text(path))
+    reports = [report for report in all_reports if _sizes_in(report)]
+    if not reports:
+        looks = "tests with no benchmark" if all_reports else "a file with no `benchmark-count`"
+        raise wrong_format(place, _SLUG, looks, "Run eval.py in the mode `benchmark` or `leaderboard`.")
+    refuse_too_many_rows(sum(len(_sizes_in(report)) for report in reports), str(path))
+    for report in reports:
+        needed = options.own_result_flags(bool(report.gpu), bool(report.date))
+        require({**needed, "--benchmark": benchmark}, place)
+
+    # Everybody solves the same problems, so by default they all compete.
+    collector = Collector(replace(options, suite=options.suite or _SLUG), {_SLUG: _SOURCE})
+    any_failed = any("fail" in report.values.values() for report in all_reports)
+    converter = _SizeConverter(collector, benchmark or "", kernel or "", params, any_failed)
+    for done, report in enumerate(reports, 1):
+        sizes = _sizes_in(report)
+        for number, fields in sizes.items():
+            origin = report.origins[f"benchmark.{number}.{next(iter(fields))}"]
+            collector.row(f"benchmark {number}", partial(converter.manifests, report, fields, origin))
+        count = report.values.get("benchmark-count")
+        if count and finite(count) != len(sizes):
+            collector.note(f"`benchmark-count` is {shown(count)}, but the file has results for {len(sizes):,}.")
+        progress("Reading results", done, len(reports))
+    return collector.result()
+
+
+def _reports_in(text: Text) -> list[Report]:
     """Return the reports of tests and of benchmarks, in the order of the file. Raises RefusedError."""
     if not any(f'"{key}"' in text.content for key in _STARTS):
         return _reports_in_log(text)
     return [report for document in json_documents(text) for report in _reports_in_json(document, None, None)]
-
-
-def _single_spaced(text: str) -> str:
-    return " ".join(text.split())
 
 
 def _reports_in_log(text: Text) -> list[Report]:
@@ -87,7 +108,7 @@ def _reports_in_log(text: Text) -> list[Report]:
         found = _LINE.match(line)
         if not found:
             continue  # A warning, or the kernel's own output.
-        key, value = found[1], _single_spaced(found[2])
+        key, value = found[1], " ".join(found[2].split())
         if key in _STARTS or not reports or "check" in reports[-1].values:
             reports.append(Report())
         report = reports[-1]
@@ -104,67 +125,28 @@ def _reports_in_json(document: Document, gpu: str | None, date: str | None) -> I
     """Yield the reports at any depth. The runner's `result.json` has the GPU and the time around them."""
     value = document.value
     if isinstance(value, list):
-        for position in range(len(value)):
-            yield from _reports_in_json(document.child(position), gpu, date)
+        for item in one_or_many(document):
+            yield from _reports_in_json(item, gpu, date)
     if not isinstance(value, dict):
         return
     if isinstance(named := get_at(value, ("system", "gpu")), str):
         gpu = named
-    date = usable_date(value.get("start") or value.get("start_time")) or date
+    date = cases.usable_date(value.get("start") or value.get("start_time")) or date
     if any(key in value for key in _STARTS):
-        values = {key: _single_spaced(str(inner)) for key, inner in value.items()}
+        values = {key: " ".join(str(inner).split()) for key, inner in value.items()}
         yield Report(values, {key: document.origin.child(key) for key in value}, gpu, date)
         return
     for key in value:
         yield from _reports_in_json(document.child(key), gpu, date)
 
 
-# Imports the output of GPU MODE's `eval.py`. Each of a problem's sizes becomes a run of one kernel.
-
-
-def import_gpumode(
-    path: Path,
-    stated: ImportOptions,
-    benchmark: str | None,
-    kernel: str | None = None,
-    params: Parameters = (),
-    progress: Progress = no_progress,
-) -> ImportedResults:
-    """Import one kernel's results for the problem `benchmark`. Raises RefusedError."""
-    refuse_others(path, _SLUG, "json")
-    place = Place(str(path))
-    all_reports = reports_in(read_text(path))
-    reports = [report for report in all_reports if _cases(report)]
-    if not reports:
-        looks = "tests with no benchmark" if all_reports else "a file with no `benchmark-count`"
-        raise wrong_format(place, _SLUG, looks, "Run eval.py in the mode `benchmark` or `leaderboard`.")
-    refuse_too_many_rows(sum(len(_cases(report)) for report in reports), str(path))
-    for report in reports:
-        require({**needed_flags(stated, report.gpu, report.date), "--benchmark": benchmark}, place)
-
-    # Everybody solves the same problems, so by default they all compete.
-    collector = Collector(replace(stated, suite=stated.suite or _SLUG), {_SLUG: _SOURCE})
-    any_failed = any("fail" in report.values.values() for report in all_reports)
-    converter = _SizeConverter(collector, benchmark or "", kernel or "", params, any_failed)
-    for done, report in enumerate(reports, 1):
-        cases = _cases(report)
-        for number, fields in cases.items():
-            origin = report.origins[f"benchmark.{number}.{next(iter(fields))}"]
-            collector.row(f"benchmark {number}", partial(converter.manifests, report, fields, origin))
-        count = report.values.get("benchmark-count")
-        if count and finite(count) != len(cases):
-            collector.note(f"`benchmark-count` is {shown(count)}, but the file has results for {len(cases):,}.")
-        progress("Reading results", done, len(reports))
-    return collector.result()
-
-
-def _cases(report: Report) -> dict[str, dict[str, str]]:
+def _sizes_in(report: Report) -> dict[str, dict[str, str]]:
     """Return the fields of each `benchmark.N`, by N."""
-    cases: dict[str, dict[str, str]] = defaultdict(dict)
+    sizes: dict[str, dict[str, str]] = defaultdict(dict)
     for key, value in report.values.items():
         if found := _CASE_KEY.fullmatch(key):
-            cases[found[1]][found[2]] = value
-    return cases
+            sizes[found[1]][found[2]] = value
+    return sizes
 
 
 class _SizeConverter:
@@ -189,18 +171,18 @@ class _SizeConverter:
         measurement = {"timer": "unspecified", "primaryStatistic": timing["primaryStatistic"]}
         protocol = {"harness": _HARNESS, "measurement": measurement, "comparability": _COMPARABILITY}
         spec = {
-            "observedAt": observed_at(report.date, origin, self._collector),
+            "observedAt": cases.observed_at(report.date, origin, self._collector),
             "status": "passed",
             "timing": timing,
-            "sourceNative": {"source": _SLUG, "metrics": metrics_of(fields.items())},
+            "sourceNative": {"source": _SLUG, "metrics": cases.metrics_of(fields.items())},
         }
         result = BenchmarkResult(
             suite=self._suite,
             benchmark=self._benchmark.casefold(),
             title=self._benchmark,
-            parameters=[*flattened(_sizes(fields.get("spec", ""), origin)), *self._params],
+            parameters=[*cases.flattened(_parameters(fields.get("spec", ""), origin)), *self._params],
             kernel=self._kernel,
-            protocol=protocol_manifest(protocol, origin, self._collector),
+            protocol=cases.protocol_manifest(protocol, origin, self._collector),
             environment=self._machines.environment(report.gpu, origin),
             spec=spec,
             origin=origin,
@@ -209,7 +191,7 @@ class _SizeConverter:
         return manifests_of(result, self._collector)
 
 
-def _sizes(spec: str, origin: Origin) -> Parameters:
+def _parameters(spec: str, origin: Origin) -> Parameters:
     """Read a `spec` such as `m: 128; causal: True; seed: 7`. Raises RefusedError."""
     sizes: list[tuple[str, object]] = []
     for part in spec.split(";"):
@@ -228,18 +210,18 @@ def _sizes(spec: str, origin: Origin) -> Parameters:
 
 
 def _timing(fields: Mapping[str, str], origin: Origin) -> dict[str, Any]:
-    figure = time_of(fields.get("mean"), "ns", "mean", origin)
+    figure = cases.time_of(fields.get("mean"), "ns", "mean", origin)
     # The one script that writes `combined_bw` gives a median under the name `mean`.
     statistic = "median" if "combined_bw" in fields else "mean"
     latency: dict[str, Any] = {statistic: nanoseconds(figure, "ns")}
     for name, key in (("minimum", "best"), ("maximum", "worst")):
         if key in fields:
-            latency[name] = nanoseconds(time_of(fields[key], "ns", key, origin), "ns")
+            latency[name] = nanoseconds(cases.time_of(fields[key], "ns", key, origin), "ns")
     timing: dict[str, Any] = {"primaryStatistic": statistic, "latencyNs": latency}
     runs = int(finite(fields.get("runs")) or 0)
     if runs > 0:
         timing["samples"] = runs
     error = finite(fields.get("err"))
     if statistic == "mean" and runs > 1 and error is not None:
-        latency["confidence95"] = mean_interval(figure, error, runs)
+        latency["confidence95"] = cases.mean_interval(figure, error, runs)
     return timing

@@ -20,7 +20,7 @@ from kernelindex.format.units import nanoseconds
 from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
 from kernelindex.importers.files import finite, items, only_json, optional, required
 from kernelindex.importers.formats import refuse_others, wrong_format
-from kernelindex.importers.harnesses import cases as figures
+from kernelindex.importers.harnesses import cases
 from kernelindex.importers.harnesses.cases import Case, CaseOptions, Measured, Parameters, collect_cases
 from kernelindex.importers.options import ImportOptions, require
 from kernelindex.registry.rules.samples import median_interval
@@ -51,66 +51,30 @@ _WALL_CLOCKS = ("perf_counter", "monotonic", "time", "default_timer")
 _FAILED_TESTS = "pytest-benchmark also lists a test that failed after it was timed. Leave any out with --exclude."
 
 
-# Gives a test's parameters values that are the same in every run.
-#
-# pytest-benchmark writes a value that is not JSON as `UNSERIALIZABLE[its repr]`, which may hold an address or a path.
-
-
-def stable_parameters(params: Mapping[str, Any], test_id: str) -> Parameters:
-    """Return the parameters by name. One whose repr says too little takes its part of pytest's id of the test."""
-    stable = {name: _stable_value(value) for name, value in params.items()}
-    unnamed = [name for name, value in stable.items() if _MARK in repr(value)]
-    # The id joins one word for each parameter with `-`. Take out the words that the other parameters explain.
-    rest = f"-{test_id}-"
-    for name, value in stable.items():
-        if name not in unnamed:
-            words = f"{re.escape(str(value).rpartition('.')[2])}|{re.escape(str(value))}|{re.escape(name)}[0-9]+"
-            rest = re.sub(f"-({words})-", "-", rest, count=1)
-    for name in unnamed:
-        numbered = re.search(f"-({re.escape(name)}[0-9]+)-", rest)
-        stable[name] = numbered[1] if numbered else rest.strip("-") or test_id
-    return sorted(stable.items())
-
-
-def _stable_value(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_stable_value(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _stable_value(item) for key, item in value.items()}
-    if isinstance(value, str) and value.startswith(_MARK) and len(value) <= _MAX_REPR:
-        for pattern in _STABLE_NAMES:
-            if found := pattern.fullmatch(value.removeprefix(_MARK).removesuffix("]")):
-                return found[1]
-    return value
-
-
-# Imports pytest-benchmark's JSON. Each test becomes a run, ranked by its median.
-
-
 def import_pytest_benchmark(
-    path: Path, stated: ImportOptions, choice: CaseOptions, progress: Progress = no_progress
+    path: Path, options: ImportOptions, choice: CaseOptions, progress: Progress = no_progress
 ) -> ImportedResults:
     """Import the file of `--benchmark-json` or `--benchmark-save`. Raises RefusedError."""
     refuse_others(path, _SLUG, "json")
     document = only_json(path)
     if not isinstance(get_at(document.value, ("benchmarks",)), list):
         raise wrong_format(document.origin.place(), _SLUG, "JSON with no list of `benchmarks`")
-    gpu = figures.stated_gpu(optional(document, dict, "machine_info") or {})
-    date = figures.usable_date(document.value.get("datetime"))
-    commit = None if stated.revision else _clean_commit(document)
+    gpu = cases.stated_gpu(optional(document, dict, "machine_info") or {})
+    date = cases.usable_date(document.value.get("datetime"))
+    commit = None if options.revision else _clean_commit(document)
     if commit:
-        stated = replace(stated, revision=commit)
-    require(figures.needed_flags(stated, gpu, date), Place(str(path)))
+        options = replace(options, revision=commit)
+    require(options.own_result_flags(bool(gpu), bool(date)), Place(str(path)))
 
-    collector = Collector(stated, {_SLUG: _SOURCE})
+    collector = Collector(options, {_SLUG: _SOURCE})
     if commit:
         collector.note(f"The kernels' revision is the file's commit, {commit[:12]}. --revision gives another.")
     collector.note(_FAILED_TESTS)
-    measure = partial(_measure, collector, choice, figures.observed_at(date, document.origin, collector))
+    measure = partial(_measure, collector, choice, cases.observed_at(date, document.origin, collector))
     tests = items(document, "benchmarks")
     refuse_too_many_rows(len(tests), str(path))
-    cases = [_case(test, gpu, partial(measure, test)) for test in tests]
-    collect_cases(cases, choice, collector, progress)
+    all_cases = [_case(test, gpu, partial(measure, test)) for test in tests]
+    collect_cases(all_cases, choice, collector, progress)
     return collector.result()
 
 
@@ -150,7 +114,7 @@ def _measure(collector: Collector, choice: CaseOptions, observed_at: str, test: 
     # Every figure is already that of one call: `iterations` must not divide it again.
     latency: dict[str, Any] = {}
     for statistic, key in _LATENCY.items():
-        latency[statistic] = nanoseconds(figures.time_of(stats.get(key), "s", key, test.origin), "s")
+        latency[statistic] = nanoseconds(cases.time_of(stats.get(key), "s", key, test.origin), "s")
     rounds = required(test, int, "stats", "rounds")
     timing = {"primaryStatistic": "median", "samples": rounds, "latencyNs": latency}
 
@@ -163,11 +127,11 @@ def _measure(collector: Collector, choice: CaseOptions, observed_at: str, test: 
 
     timer = optional(test, str, "options", "timer") or "unspecified"
     clock = "host_clock" if timer in _WALL_CLOCKS else token(timer)
-    measurement, caveats = figures.host_clock(clock, "median", choice.synchronized, collector)
+    measurement, caveats = cases.host_clock(clock, "median", choice.synchronized, collector)
     if rounds == 1 and stats.get("iterations") == 1:
-        caveats.append(figures.ONE_CALL)
+        caveats.append(cases.ONE_CALL)
     extra_info = optional(test, dict, "extra_info") or {}
-    metrics = figures.metrics_of([*((key, stats.get(key)) for key in _KEPT_STATS), *sorted(extra_info.items())])
+    metrics = cases.metrics_of([*((key, stats.get(key)) for key in _KEPT_STATS), *sorted(extra_info.items())])
     spec = {
         "observedAt": observed_at,
         "status": "passed",
@@ -182,3 +146,34 @@ def _samples(test: Document, rounds: int) -> list[int]:
     seconds = [finite(value) for value in optional(test, list, "stats", "data") or []]
     samples = [nanoseconds(value, "s") for value in seconds if value is not None]
     return samples if len(samples) == rounds else []
+
+
+def stable_parameters(params: Mapping[str, Any], test_id: str) -> Parameters:
+    """Return the parameters by name. One whose repr says too little takes its part of pytest's id of the test.
+
+    pytest-benchmark writes a value that is not JSON as `UNSERIALIZABLE[its repr]`, which may hold an address or a path.
+    """
+    stable = {name: _stable_value(value) for name, value in params.items()}
+    unnamed = [name for name, value in stable.items() if _MARK in repr(value)]
+    # The id joins one word for each parameter with `-`. Take out the words that the other parameters explain.
+    rest = f"-{test_id}-"
+    for name, value in stable.items():
+        if name not in unnamed:
+            words = f"{re.escape(str(value).rpartition('.')[2])}|{re.escape(str(value))}|{re.escape(name)}[0-9]+"
+            rest = re.sub(f"-({words})-", "-", rest, count=1)
+    for name in unnamed:
+        numbered = re.search(f"-({re.escape(name)}[0-9]+)-", rest)
+        stable[name] = numbered[1] if numbered else rest.strip("-") or test_id
+    return sorted(stable.items())
+
+
+def _stable_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_stable_value(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _stable_value(item) for key, item in value.items()}
+    if isinstance(value, str) and value.startswith(_MARK) and len(value) <= _MAX_REPR:
+        for pattern in _STABLE_NAMES:
+            if found := pattern.fullmatch(value.removeprefix(_MARK).removesuffix("]")):
+                return found[1]
+    return value

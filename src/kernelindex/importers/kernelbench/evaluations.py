@@ -17,11 +17,11 @@ from kernelindex.format.parsing.documents import Document, Origin, parse
 from kernelindex.format.parsing.text import Text
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.importers.collector import ImportedResults
-from kernelindex.importers.files import finite, only_json, optional, read_text, required
+from kernelindex.importers.files import finite, one_or_many, only_json, optional, read_text, required
 from kernelindex.importers.formats import refuse_others, wrong_format
 from kernelindex.importers.kernelbench.baselines import OwnResults, ProblemSelection, source_of
 from kernelindex.importers.kernelbench.checkout import Timing, chosen_problems, read_timing
-from kernelindex.importers.kernelbench.mapping import ProblemManifests
+from kernelindex.importers.kernelbench.mapping import PosedProblem
 from kernelindex.importers.machines import needs_gpu_flag
 from kernelindex.importers.options import ImportOptions, require
 from kernelindex.registry.intake.submission import read_attachment
@@ -35,11 +35,10 @@ _CRASHES = ("cuda_error", "runtime_error", "other_error")
 _LOGGED = ("compilation_error", *_CRASHES, "runtime_error_traceback", "correctness_issue", "error_during_performance")
 
 
-# Finds how the kernels of an eval_results.json were generated, from generation_config.yaml or from flags.
-
-
 @dataclass(frozen=True)
 class Generation:
+    """How the kernels were generated."""
+
     level: str | None
     model: str | None
     precision: str | None
@@ -48,7 +47,50 @@ class Generation:
     """Set if the precision is in doubt."""
 
 
-def generation_of(results: Path, level: int | None, model: str | None, precision: str | None) -> Generation:
+def import_evaluations(
+    path: Path,
+    selection: ProblemSelection,
+    options: ImportOptions,
+    level: int | None,
+    model: str | None,
+    progress: Progress = no_progress,
+) -> ImportedResults:
+    """Import `eval_results.json`. `path` is that file or its folder. Raises RefusedError."""
+    if path.is_dir():
+        path = path / "eval_results.json"
+    refuse_others(path, "eval")
+    records = list(_records(only_json(path)))
+    generation = _generation_of(path, level, model, selection.precision)
+    place = Place(str(path))
+    writer = generation.model or options.project
+    only_gpu = _only_gpu(record for _, record in records)
+    gpus = [_gpu(record) or only_gpu for _, record in records if _was_evaluated(record)]
+    given = {
+        "--gpu": not needs_gpu_flag(gpus, options, takes_all_rows=not selection.only),
+        "--observed-at": options.observed_at,
+        "--level": generation.level,
+        "--model": writer,
+    }
+    require(given, place)
+    if generation.precision not in _PRECISIONS:
+        raise wrong_argument("--precision", f"There is no precision {generation.precision}.", "Use fp32, fp16 or bf16.")
+    source = source_of("Generated kernels, evaluated with KernelBench")
+    own = OwnResults(replace(selection, precision=generation.precision), options, {_SLUG: source})
+    _note_assumptions(own, selection, generation)
+    converter = _EvaluationConverter(own, generation, path.parent, only_gpu)
+    files = {f"{converter.level}/{file}": file for file in own.checkout.modules(converter.level)}
+    chosen = chosen_problems(files, selection.only, place)
+    chosen_numbers = {files[problem].partition("_")[0] for problem in chosen}
+    for done, (number, record) in enumerate(records, 1):
+        if selection.only and str(number) not in chosen_numbers:
+            own.collector.pass_over("results of problems that --only leaves out")
+        else:
+            own.collector.row(f"problem {number}", partial(converter.manifests, number, record))
+        progress("Reading results", done, len(records))
+    return own.collector.result()
+
+
+def _generation_of(results: Path, level: int | None, model: str | None, precision: str | None) -> Generation:
     """Combine the flags with the config file beside `results`.
 
     Raises RefusedError if the file cannot be read, or a flag contradicts its level or model.
@@ -97,63 +139,17 @@ def _read_config(file: Path) -> dict[str, str]:
     return config
 
 
-# Imports `eval_results.json`. Each generated kernel becomes a run, grouped with its problem's baselines.
-
-
-def import_evaluations(
-    path: Path,
-    setting: ProblemSelection,
-    stated: ImportOptions,
-    level: int | None = None,
-    model: str | None = None,
-    progress: Progress = no_progress,
-) -> ImportedResults:
-    """Import `eval_results.json`. `path` is that file or its folder. Raises RefusedError."""
-    if path.is_dir():
-        path = path / "eval_results.json"
-    refuse_others(path, "eval")
-    records = list(_records(only_json(path)))
-    generation = generation_of(path, level, model, setting.precision)
-    place = Place(str(path))
-    writer = generation.model or stated.project
-    only_gpu = _only_gpu(record for _, record in records)
-    gpus = [_gpu(record) or only_gpu for _, record in records if _was_evaluated(record)]
-    given = {
-        "--gpu": not needs_gpu_flag(gpus, stated, takes_all_rows=not setting.only),
-        "--observed-at": stated.observed_at,
-        "--level": generation.level,
-        "--model": writer,
-    }
-    require(given, place)
-    if generation.precision not in _PRECISIONS:
-        raise wrong_argument("--precision", f"There is no precision {generation.precision}.", "Use fp32, fp16 or bf16.")
-    source = source_of("Generated kernels, evaluated with KernelBench")
-    own = OwnResults(replace(setting, precision=generation.precision), stated, {_SLUG: source})
-    _note_assumptions(own, setting, generation)
-    converter = _EvaluationConverter(own, generation, path.parent, only_gpu)
-    files = {f"{converter.level}/{file}": file for file in own.checkout.modules(converter.level)}
-    chosen = chosen_problems(files, setting.only, place)
-    chosen_numbers = {files[problem].partition("_")[0] for problem in chosen}
-    for done, (number, record) in enumerate(records, 1):
-        if setting.only and str(number) not in chosen_numbers:
-            own.collector.pass_over("results of problems that --only leaves out")
-        else:
-            own.collector.row(f"problem {number}", partial(converter.manifests, number, record))
-        progress("Reading results", done, len(records))
-    return own.collector.result()
-
-
-def _note_assumptions(own: OwnResults, setting: ProblemSelection, generation: Generation) -> None:
+def _note_assumptions(own: OwnResults, selection: ProblemSelection, generation: Generation) -> None:
     """Say which of the evaluation's settings were assumed, since its results record none of them."""
     if generation.caveat:
         own.collector.note(
             f"generation_config.yaml says {generation.precision}, but the evaluation never reads that file, "
             "so the runs have a caveat. Pass --precision with what the evaluation used."
         )
-    elif not setting.precision and own.checkout.evaluation_has_setting("precision"):
+    elif not selection.precision and own.checkout.evaluation_has_setting("precision"):
         precision = generation.precision or "fp32"
         own.collector.note(f"The evaluation's precision is taken as {precision}. If it was another, pass --precision.")
-    if not setting.timing_method and own.checkout.evaluation_has_setting("timing_method"):
+    if not selection.timing_method and own.checkout.evaluation_has_setting("timing_method"):
         own.collector.note("The timing method is taken as cuda_event. If it was another, pass --timing-method.")
 
 
@@ -162,13 +158,9 @@ def _records(document: Document) -> Iterator[tuple[int, Document]]:
     problems = document.value
     if not isinstance(problems, dict) or not all(_is_problem_number(key) for key in problems):
         raise wrong_format(document.origin.place(), "eval", "JSON whose keys are not problem numbers")
-    for key, value in problems.items():
-        entry = document.child(key)
-        if isinstance(value, list):
-            for position in range(len(value)):
-                yield int(key), entry.child(position)
-        else:
-            yield int(key), entry
+    for key in problems:
+        for record in one_or_many(document.child(key)):
+            yield int(key), record
 
 
 def _is_problem_number(key: str) -> bool:
@@ -243,14 +235,10 @@ def _largest_error(differences: object) -> float | None:
     """Return the largest difference that is not zero. Return None if any is not a finite number."""
     if not isinstance(differences, list):
         return None
-    errors = []
-    for difference in differences:
-        error = finite(difference)
-        if error is None:
-            return None
-        if error != 0:
-            errors.append(error)
-    return max(errors, default=None)
+    errors = [finite(difference) for difference in differences]
+    if None in errors:
+        return None
+    return max(filter(None, errors), default=None)
 
 
 class _EvaluationConverter:
@@ -259,7 +247,7 @@ class _EvaluationConverter:
         self._generation = generation
         self._folder = folder
         self.level = f"level{generation.level}"
-        self._writer = own.collector.stated.project or generation.model or ""
+        self._writer = own.collector.options.project or generation.model or ""
         self._only_gpu = only_gpu
 
     def manifests(self, number: int, record: Document) -> list[Manifest]:
@@ -268,9 +256,9 @@ class _EvaluationConverter:
         status = _status(record, timed=timing is not None)
         sample = optional(record, int, "sample_id") or 0
         file = own.problems.numbered(self.level, number, origin)
-        problem_manifests = own.problems.posed(self.level, file, origin)
+        posed = own.problems.posed(self.level, file, origin)
         project = own.collector.project(self._writer, origin)
-        implementation = self._implementation(problem_manifests, project, number, sample, origin)
+        implementation = self._implementation(posed, project, number, sample, origin)
         environment = own.machines.environment(_gpu(record) or self._only_gpu, origin)
 
         metadata = optional(record, dict, "metadata") or {}
@@ -288,22 +276,22 @@ class _EvaluationConverter:
             "sourceNative": native,
             "evidence": own.collector.evidence(log, "eval_results.json:metadata"),
         }
-        cited = (implementation, problem_manifests.workload, own.protocol, environment)
+        cited = (implementation, posed.workload, own.protocol, environment)
         caveat = own.caveat(self.level, file, timing) or self._generation.caveat
         run = own.collector.run(implementation.name, implementation.title, cited, spec, origin, caveat=caveat)
-        return [project, problem_manifests.operation, *cited, run]
+        return [project, posed.operation, *cited, run]
 
     def _implementation(
-        self, problem_manifests: ProblemManifests, project: Manifest, number: int, sample: int, origin: Origin
+        self, posed: PosedProblem, project: Manifest, number: int, sample: int, origin: Origin
     ) -> Manifest:
         collector, generation = self._own.collector, self._generation
         kernel = self._folder / f"level_{generation.level}_problem_{number}_sample_{sample}_kernel.py"
         code = None
         if kernel.is_file() and kernel.stat().st_size > 0:
             code = read_attachment(kernel, Place(str(kernel))).replace(b"\r\n", b"\n")
-        operation = problem_manifests.operation
+        operation = posed.operation
         spec = {
-            "projectRevision": stated({"version": collector.stated.revision or generation.run_name}),
+            "projectRevision": stated({"version": collector.options.revision or generation.run_name}),
             "operation": {"specDigest": operation.digest},
             "callable": {"language": "python", "symbol": f"{self._writer}/sample_{sample}/ModelNew.forward"},
             "support": {"hardwareArchitectures": [], "dtypes": []},
@@ -312,6 +300,6 @@ class _EvaluationConverter:
         }
         label = f"{self._writer}, sample {sample}" if sample else self._writer
         labels = stated({"project": project.digest, "model": generation.model})
-        name = f"{label[-40:]} {problem_manifests.problem.stem}"
+        name = f"{label[-40:]} {posed.problem.stem}"
         title = title_under(operation.title, label)
         return named_manifest(kinds.IMPLEMENTATION, name, title, stated(spec), origin, labels=labels)

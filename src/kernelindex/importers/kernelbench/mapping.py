@@ -1,11 +1,13 @@
-"""Turns KernelBench's problems and timings into manifests."""
+"""Turns KernelBench's problems into manifests.
+
+Every `spec` here must match that of other registries bit for bit, so that the digests agree.
+"""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from kernelindex.analysis.hardware.names import hardware
 from kernelindex.format import kinds
 from kernelindex.format.artifacts import source_citation
 from kernelindex.format.digests import digest_of_bytes
@@ -15,7 +17,7 @@ from kernelindex.format.manifests import Manifest
 from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.published.index import Source
-from kernelindex.importers.kernelbench.checkout import HOSTS, MODES, PROBLEMS, Checkout, Mode, Timing
+from kernelindex.importers.kernelbench.checkout import PROBLEMS, Checkout, Mode
 from kernelindex.importers.kernelbench.modules import OUTPUT_AXIS, Input, ProblemSignature, read_module
 from kernelindex.registry.intake.known_sources import KERNELBENCH_REPOSITORY
 
@@ -30,6 +32,7 @@ SOURCE = Source(
     ),
 )
 
+DEFAULT_TIMING_METHOD = "cuda_event"
 _PROTOCOL_NOTES = (
     "Mean of 100 timed forward passes (CUDA events, warm-up excluded) of the reference module on fixed inputs; "
     "the 95% interval is the mean's, from the reported standard deviation. The upstream JSON records no torch or "
@@ -42,7 +45,113 @@ _REFERENCE_DIGEST = ("reference", "artifact", "digest")
 _REFERENCE_URI = ("reference", "artifact", "uri")
 
 
-# Finds a problem's family from its file name.
+@dataclass(frozen=True)
+class Problem:
+    level: str
+    file: str
+    commit: str
+    source: bytes
+    signature: ProblemSignature
+    origin: Origin
+    precision: str | None = None
+    """The dtype that the harness cast the fp32 inputs to. It is None if they were not cast."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.words} ({self.precision})" if self.precision else self.words
+
+    @property
+    def words(self) -> str:
+        """Return the file name as words, without its number and extension."""
+        name = re.sub(r"^[0-9]+_|\.py$", "", self.file)
+        return " ".join(word for word in name.split("_") if word)
+
+    @property
+    def stem(self) -> str:
+        """Return the problem's part of a manifest name, such as `l1-29_Softplus`."""
+        stem = f"l{self.level.removeprefix('level')}-{self.file.removesuffix('.py')}"
+        return f"{stem}-{self.precision}" if self.precision else stem
+
+    @property
+    def url(self) -> str:
+        return f"{MODULE_ADDRESS}{self.commit}/{PROBLEMS}/{self.level}/{self.file}"
+
+
+@dataclass(frozen=True)
+class PosedProblem:
+    problem: Problem
+    operation: Manifest
+    workload: Manifest
+
+
+class Problems:
+    def __init__(self, checkout: Checkout, stored: Iterable[Manifest] = (), precision: str | None = None) -> None:
+        """Index the `stored` operations, to reuse one for a problem whose module has the same bytes."""
+        self._checkout = checkout
+        self._precision = precision
+        self._by_path: dict[str, PosedProblem] = {}
+        self._stored_by_module: dict[str, list[Manifest]] = {}
+        for operation in sorted(stored, key=lambda operation: operation.digest):
+            module_digest = get_at(operation.spec, _REFERENCE_DIGEST)
+            self._stored_by_module.setdefault(module_digest, []).append(operation)
+
+    def numbered(self, level: str, number: int, origin: Origin) -> str:
+        """Return the file name of the problem with this number. Raises RefusedError unless there is just one."""
+        files = [file for file in self._checkout.modules(level) if file.startswith(f"{number}_")]
+        if len(files) != 1:
+            found = "several problems" if files else "no problem"
+            message = f"The commit has {found} numbered {number} in {level}."
+            raise RefusedError(origin.place().error("no-module", message, "Check --level and --commit."))
+        return files[0]
+
+    def posed(self, level: str, file: str, origin: Origin) -> PosedProblem:
+        """Return a problem with its manifests. Raises RefusedError if its module is missing or unreadable."""
+        checkout = self._checkout
+        path = f"{PROBLEMS}/{level}/{file}"
+        if path not in self._by_path:
+            if not checkout.blob(path) or not path.endswith(".py"):
+                hint = "Pass the commit that was timed as --commit."
+                raise RefusedError(origin.place().error("no-module", f"The commit has no module {shown(path)}.", hint))
+            source = checkout.read(path)
+            place = checkout.place(path)
+            signature = read_module(source, place.path)
+            problem = Problem(level, file, checkout.commit.id, source, signature, Origin(place))
+            problem, operation = self._reuse_stored(self._at_precision(problem))
+            workload = _workload_manifest(problem, operation)
+            self._by_path[path] = PosedProblem(problem, operation, workload)
+        return self._by_path[path]
+
+    def _at_precision(self, problem: Problem) -> Problem:
+        """Return the problem with its fp32 inputs cast to the chosen precision."""
+        if self._precision in (None, "fp32"):
+            return problem
+        inputs = []
+        for tensor in problem.signature.inputs:
+            dtype = self._precision if tensor.dtype == "fp32" else tensor.dtype
+            inputs.append(replace(tensor, dtype=dtype))
+        signature = replace(problem.signature, inputs=tuple(inputs))
+        return replace(problem, signature=signature, precision=self._precision)
+
+    def _reuse_stored(self, problem: Problem) -> tuple[Problem, Manifest]:
+        """Return the problem and its operation, at the commit of a stored operation if one matches.
+
+        The commit is part of an operation's digest, so the same module at another commit would
+        start new groups.
+        """
+        operation = _operation_manifest(problem)
+        candidates = self._stored_by_module.get(get_at(operation.spec, _REFERENCE_DIGEST), [])
+        if any(stored.digest == operation.digest for stored in candidates):
+            return problem, operation
+        for stored in candidates:
+            address = _ADDRESS.fullmatch(get_at(stored.spec, _REFERENCE_URI))
+            if not address:
+                continue
+            commit, level, file = address.groups()
+            stored_problem = replace(problem, commit=commit, level=level, file=file)
+            rebuilt = _operation_manifest(stored_problem)
+            if rebuilt.digest == stored.digest:
+                return stored_problem, rebuilt
+        return problem, operation
 
 
 @dataclass(frozen=True)
@@ -94,81 +203,25 @@ def family_of(level: str, title: str) -> str:
     return "other"
 
 
-# Turns KernelBench's problems and timings into manifests.
-#
-# Every `spec` here must match that of other registries bit for bit, so that the digests agree.
-
-
-@dataclass(frozen=True)
-class Problem:
-    level: str
-    file: str
-    commit: str
-    source: bytes
-    signature: ProblemSignature
-    origin: Origin
-    precision: str | None = None
-    """The dtype that the harness cast the fp32 inputs to. It is None if they were not cast."""
-
-    @property
-    def title(self) -> str:
-        return f"{self.words} ({self.precision})" if self.precision else self.words
-
-    @property
-    def words(self) -> str:
-        """Return the file name as words, without its number and extension."""
-        name = re.sub(r"^[0-9]+_|\.py$", "", self.file)
-        return " ".join(word for word in name.split("_") if word)
-
-    @property
-    def stem(self) -> str:
-        """Return the problem's part of a manifest name, such as `l1-29_Softplus`."""
-        stem = f"l{self.level.removeprefix('level')}-{self.file.removesuffix('.py')}"
-        return f"{stem}-{self.precision}" if self.precision else stem
-
-    @property
-    def url(self) -> str:
-        return f"{KERNELBENCH_REPOSITORY}/blob/{self.commit}/KernelBench/{self.level}/{self.file}"
-
-
-@dataclass(frozen=True)
-class Observation:
-    machine: str
-    timing_file: str
-    timing: Timing
-    observed_at: str
-    caveat: str | None
-    origin: Origin
-
-
 def project(origin: Origin) -> Manifest:
     spec = {"name": "PyTorch", "kind": "library", "repository": "https://github.com/pytorch/pytorch"}
     return named_manifest(kinds.PROJECT, "pytorch", "PyTorch", spec, origin)
 
 
-def protocol_of_method(method: str, origin: Origin) -> Manifest:
-    """Make the protocol of a `timing_method` other than the default. Its runs get groups of their own."""
+def protocol(origin: Origin, method: str = DEFAULT_TIMING_METHOD) -> Manifest:
+    """Make the protocol of one of the harness's `timing_method`s. The runs of each get groups of their own."""
+    if method == DEFAULT_TIMING_METHOD:
+        name, title, timer = "kernelbench-timing-v1", "KernelBench baseline timing", "cuda_events"
+        comparability = {"family": "kernelbench_baseline_timing", "notes": _PROTOCOL_NOTES}
+    else:
+        name, title, timer = f"kernelbench-{method}", f"KernelBench, by {method}", method
+        comparability = {"family": f"kernelbench_{method}"}
     spec = {
         "harness": {"name": "KernelBench timing scripts", "repository": KERNELBENCH_REPOSITORY},
-        "measurement": {"timer": method, "primaryStatistic": "mean"},
-        "comparability": {"family": f"kernelbench_{method}"},
+        "measurement": {"timer": timer, "primaryStatistic": "mean"},
+        "comparability": comparability,
     }
-    return named_manifest(kinds.PROTOCOL, f"kernelbench-{method}", f"KernelBench, by {method}", spec, origin)
-
-
-def protocol(origin: Origin) -> Manifest:
-    spec = {
-        "harness": {"name": "KernelBench timing scripts", "repository": KERNELBENCH_REPOSITORY},
-        "measurement": {"timer": "cuda_events", "primaryStatistic": "mean"},
-        "comparability": {"family": "kernelbench_baseline_timing", "notes": _PROTOCOL_NOTES},
-    }
-    return named_manifest(kinds.PROTOCOL, "kernelbench-timing-v1", "KernelBench baseline timing", spec, origin)
-
-
-def environment(seen: Observation) -> Manifest:
-    title = f"KernelBench host · {seen.timing.gpu.removeprefix('NVIDIA ')} ({HOSTS[seen.machine]})"
-    spec = {"hardware": hardware(seen.timing.gpu), "software": {}}
-    return named_manifest(kinds.ENVIRONMENT, f"kernelbench-{seen.machine}", title, spec, seen.origin)
+    return named_manifest(kinds.PROTOCOL, name, title, spec, origin)
 
 
 def _declared_input(tensor: Input) -> dict[str, Any]:
@@ -176,7 +229,7 @@ def _declared_input(tensor: Input) -> dict[str, Any]:
     return {"name": tensor.name, "tensor": {"shape": shape, "dtype": tensor.dtype}}
 
 
-def operation_manifest(problem: Problem) -> Manifest:
+def _operation_manifest(problem: Problem) -> Manifest:
     axes = (*problem.signature.axes, OUTPUT_AXIS)
     spec = {
         "family": family_of(problem.level, problem.words),
@@ -200,7 +253,7 @@ def operation_manifest(problem: Problem) -> Manifest:
     )
 
 
-def workload_manifest(problem: Problem, operation: Manifest) -> Manifest:
+def _workload_manifest(problem: Problem, operation: Manifest) -> Manifest:
     signature = problem.signature
     scalars = {}
     for name, value in signature.scalars.items():
@@ -243,108 +296,3 @@ def implementation(problem: Problem, mode: Mode, operation: Manifest, project: M
         labels=stated({"project": project.digest, "role": "baseline" if mode.baseline else None}),
         sourceRefs=[{"url": problem.url}],
     )
-
-
-def run(problem: Problem, seen: Observation, cited: dict[str, Manifest]) -> Manifest:
-    """Make a run. `cited` holds its implementation, workload, protocol and environment, by those names."""
-    mode, timing = MODES[seen.timing_file], seen.timing
-    spec = {
-        **{f"{role}Digest": manifest.digest for role, manifest in cited.items()},
-        "observedAt": seen.observed_at,
-        "status": "passed",
-        **timing.fields(),
-        "sourceNative": {
-            "source": SOURCE_SLUG,
-            "benchmark": f"{seen.machine}/{seen.timing_file}",
-            "externalId": f"{seen.machine}/{mode.name}/{problem.level}/{problem.file}",
-            "metrics": timing.metrics(),
-        },
-    }
-    return named_manifest(
-        kinds.RUN,
-        f"kernelbench-{seen.machine}-{mode.name}-{problem.stem}",
-        f"{problem.title} · {mode.title} · {HOSTS[seen.machine]}",
-        spec,
-        seen.origin,
-        labels={"caveat": seen.caveat} if seen.caveat else None,
-    )
-
-
-# Makes the operation and the workload of each problem in a checkout.
-
-
-@dataclass(frozen=True)
-class ProblemManifests:
-    problem: Problem
-    operation: Manifest
-    workload: Manifest
-
-
-class Problems:
-    def __init__(self, checkout: Checkout, stored: Iterable[Manifest] = (), precision: str | None = None) -> None:
-        """Index the `stored` operations, to reuse one for a problem whose module has the same bytes."""
-        self._checkout = checkout
-        self._precision = precision
-        self._by_path: dict[str, ProblemManifests] = {}
-        self._stored_by_module: dict[str, list[Manifest]] = {}
-        for operation in sorted(stored, key=lambda operation: operation.digest):
-            module_digest = get_at(operation.spec, _REFERENCE_DIGEST)
-            self._stored_by_module.setdefault(module_digest, []).append(operation)
-
-    def numbered(self, level: str, number: int, origin: Origin) -> str:
-        """Return the file name of the problem with this number. Raises RefusedError unless there is just one."""
-        files = [file for file in self._checkout.modules(level) if file.startswith(f"{number}_")]
-        if len(files) != 1:
-            found = "several problems" if files else "no problem"
-            message = f"The commit has {found} numbered {number} in {level}."
-            raise RefusedError(origin.place().error("no-module", message, "Check --level and --commit."))
-        return files[0]
-
-    def posed(self, level: str, file: str, origin: Origin) -> ProblemManifests:
-        """Return a problem with its manifests. Raises RefusedError if its module is missing or unreadable."""
-        checkout = self._checkout
-        path = f"{PROBLEMS}/{level}/{file}"
-        if path not in self._by_path:
-            if not checkout.has(path) or not path.endswith(".py"):
-                hint = "Pass the commit that was timed as --commit."
-                raise RefusedError(origin.place().error("no-module", f"The commit has no module {shown(path)}.", hint))
-            source = checkout.read(path)
-            place = checkout.place(path)
-            signature = read_module(source, place.path)
-            problem = Problem(level, file, checkout.commit.id, source, signature, Origin(place))
-            problem, operation = self._reuse_stored(self._at_precision(problem))
-            workload = workload_manifest(problem, operation)
-            self._by_path[path] = ProblemManifests(problem, operation, workload)
-        return self._by_path[path]
-
-    def _at_precision(self, problem: Problem) -> Problem:
-        """Return the problem with its fp32 inputs cast to the chosen precision."""
-        if self._precision in (None, "fp32"):
-            return problem
-        inputs = []
-        for tensor in problem.signature.inputs:
-            dtype = self._precision if tensor.dtype == "fp32" else tensor.dtype
-            inputs.append(replace(tensor, dtype=dtype))
-        signature = replace(problem.signature, inputs=tuple(inputs))
-        return replace(problem, signature=signature, precision=self._precision)
-
-    def _reuse_stored(self, problem: Problem) -> tuple[Problem, Manifest]:
-        """Return the problem and its operation, at the commit of a stored operation if one matches.
-
-        The commit is part of an operation's digest, so the same module at another commit would
-        start new groups.
-        """
-        operation = operation_manifest(problem)
-        candidates = self._stored_by_module.get(get_at(operation.spec, _REFERENCE_DIGEST), [])
-        if any(stored.digest == operation.digest for stored in candidates):
-            return problem, operation
-        for stored in candidates:
-            address = _ADDRESS.fullmatch(get_at(stored.spec, _REFERENCE_URI))
-            if not address:
-                continue
-            commit, level, file = address.groups()
-            stored_problem = replace(problem, commit=commit, level=level, file=file)
-            rebuilt = operation_manifest(stored_problem)
-            if rebuilt.digest == stored.digest:
-                return stored_problem, rebuilt
-        return problem, operation

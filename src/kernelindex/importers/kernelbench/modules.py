@@ -34,9 +34,6 @@ _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div)
 OUTPUT_AXIS = "out"
 
 
-# Reads the numbers and shapes that a problem module assigns, from its syntax tree.
-
-
 @dataclass(frozen=True)
 class Number:
     value: int | float
@@ -48,13 +45,88 @@ Shape = tuple[Number, ...]
 Value = Number | Shape
 
 
+@dataclass(frozen=True)
+class Input:
+    name: str
+    shape: Shape
+    dtype: str
+
+
+@dataclass(frozen=True)
+class ProblemSignature:
+    inputs: tuple[Input, ...]
+    axes: dict[str, int]
+    """The size of each axis, in order of first use."""
+    scalars: dict[str, int | float]
+
+
+class UnreadableError(Exception):
+    """Raised for code whose effect cannot be known without running it."""
+
+    def __init__(self, node: ast.AST, problem: str) -> None:
+        super().__init__(problem)
+        self.line = getattr(node, "lineno", 1)
+        self.column = getattr(node, "col_offset", 0) + 1
+
+
+def read_module(source: bytes, path: str) -> ProblemSignature:
+    """Return a module's signature. Raises RefusedError if its inputs cannot be known for sure."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Docstrings with stray backslashes are common.
+            module = ast.parse(source)
+        return _signature(module)
+    except UnreadableError as error:
+        place = Place(path, error.line, error.column)
+        problem = str(error)
+    except SyntaxError as error:
+        place = Place(path, error.lineno or 1, max(error.offset or 1, 1))
+        problem = f"it is not Python ({error.msg})"
+    except (ValueError, RecursionError, MemoryError):
+        place = Place(path)
+        problem = "it holds NUL bytes, or is nested too deeply"
+    hint = "Describe this problem by hand, starting from `kernelindex new submission`."
+    raise RefusedError(place.error("unreadable-module", f"The problem's inputs cannot be read: {problem}.", hint))
+
+
+def _signature(module: ast.Module) -> ProblemSignature:
+    constants = Constants()
+    constants.read(module.body)
+    _refuse_collisions(module, constants)
+    functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    if "get_inputs" not in functions:
+        raise UnreadableError(module, "it has no get_inputs")
+    inputs = _read_inputs(functions["get_inputs"], constants)
+    axes = _axes(inputs, functions["get_inputs"])
+    scalars = {}
+    if "get_init_inputs" in functions:
+        scalars = _scalars(functions["get_init_inputs"], constants)
+    scalars = {name: value for name, value in scalars.items() if name not in axes}
+    return ProblemSignature(inputs, axes, scalars)
+
+
+def _axes(inputs: tuple[Input, ...], get_inputs: ast.FunctionDef) -> dict[str, int]:
+    """Return an axis for each constant that the inputs' shapes name."""
+    axes: dict[str, int] = {}
+    for tensor in inputs:
+        for size in tensor.shape:
+            if not size.constant:
+                continue
+            axis = size.constant.lower()
+            first_size = axes.setdefault(axis, int(size.value))
+            if first_size != size.value or axis == OUTPUT_AXIS:
+                raise UnreadableError(get_inputs, f"the axis `{axis}` would have two meanings")
+    return axes
+
+
 class Constants:
+    """The numbers and shapes that a module assigns to names."""
+
     def __init__(self, values: dict[str, Value] | None = None) -> None:
         self.values = dict(values or {})
 
     def read(self, statements: Iterable[ast.stmt]) -> None:
         for statement in statements:
-            if assignment := assignment_in(statement):
+            if assignment := _assignment_in(statement):
                 targets, expression = assignment
                 # Evaluate the whole right side before any name changes, as `a, b = b, a` needs.
                 bindings = []
@@ -63,7 +135,7 @@ class Constants:
                 self.forget(statement)
                 for name, value in bindings:
                     if value is not None:
-                        self.values[name] = _named(name, value)
+                        self.values[name] = Number(value.value, name) if isinstance(value, Number) else value
             elif not isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
                 self.forget(statement)
 
@@ -134,7 +206,7 @@ class Constants:
         return []
 
 
-def assignment_in(statement: ast.stmt) -> tuple[list[ast.expr], ast.expr] | None:
+def _assignment_in(statement: ast.stmt) -> tuple[list[ast.expr], ast.expr] | None:
     """Return the targets and the value of a plain or annotated assignment, or else None."""
     if isinstance(statement, ast.Assign):
         return statement.targets, statement.value
@@ -143,27 +215,32 @@ def assignment_in(statement: ast.stmt) -> tuple[list[ast.expr], ast.expr] | None
     return None
 
 
-def _named(name: str, value: Value) -> Value:
-    return Number(value.value, name) if isinstance(value, Number) else value
+def _refuse_collisions(module: ast.Module, constants: Constants) -> None:
+    seen: dict[str, str] = {}
+    for name, number in constants.values.items():
+        if isinstance(number, Number) and isinstance(number.value, int):
+            first = seen.setdefault(name.lower(), name)
+            if first != name:
+                raise UnreadableError(module, f"the constants `{first}` and `{name}` are one name in lower case")
 
 
-# Reads the tensors that a problem's `get_inputs` returns, from its syntax tree.
+def _scalars(function: ast.FunctionDef, constants: Constants) -> dict[str, int | float]:
+    """Return the numeric constants that `get_init_inputs` returns by name."""
+    returned = function.body[-1]
+    if not isinstance(returned, ast.Return) or not isinstance(returned.value, ast.List):
+        raise UnreadableError(function, "get_init_inputs does not end by returning a list")
+    visible = Constants(constants.values)
+    visible.forget(function)
+    scalars = {}
+    for element in returned.value.elts:
+        if isinstance(element, ast.Name):
+            number = visible.values.get(element.id)
+            if isinstance(number, Number):
+                scalars[element.id.lower()] = number.value
+    return scalars
 
 
-class UnreadableError(Exception):
-    """Raised for code whose effect cannot be known without running it."""
-
-    def __init__(self, node: ast.AST, problem: str) -> None:
-        super().__init__(problem)
-        self.line = getattr(node, "lineno", 1)
-        self.column = getattr(node, "col_offset", 0) + 1
-
-
-@dataclass(frozen=True)
-class Input:
-    name: str
-    shape: Shape
-    dtype: str
+# The tensors that `get_inputs` returns.
 
 
 @dataclass(frozen=True)
@@ -175,7 +252,7 @@ class _Tensor:
     dtype: str
 
 
-def read_inputs(function: ast.FunctionDef, constants: Constants) -> tuple[Input, ...]:
+def _read_inputs(function: ast.FunctionDef, constants: Constants) -> tuple[Input, ...]:
     """Return the inputs that `get_inputs` makes. Raises UnreadableError."""
     calls = [node for node in ast.walk(function) if _is_generator(node)]
     calls.sort(key=lambda call: (call.lineno, call.col_offset))
@@ -230,7 +307,7 @@ class _InputsInterpreter:
         if function.decorator_list or ast.unparse(function.args):
             raise UnreadableError(function, "it has parameters or decorators")
         for statement in function.body:
-            match statement, assignment_in(statement):
+            match statement, _assignment_in(statement):
                 case ast.Return(value=ast.List(elts=elements)), _:
                     values = [self._value(element) for element in elements]
                     return [value for value in values if isinstance(value, _Tensor) and value.shape]
@@ -316,9 +393,7 @@ class _InputsInterpreter:
         """Return the tensor `argument`, if the call is known to keep its shape and dtype."""
         others = [other for other in call.args if other is not argument]
         others += [keyword.value for keyword in call.keywords]
-        if function not in _SHAPE_PRESERVING:
-            raise _unsupported(call)
-        if all(isinstance(self._numbers.evaluate(other), Number) for other in others):
+        if function in _SHAPE_PRESERVING and all(isinstance(self._numbers.evaluate(other), Number) for other in others):
             tensor = self._tensor(argument)
             if tensor.dtype in _FLOATING:
                 return tensor
@@ -364,88 +439,3 @@ def _cast_dtype(call: ast.Call, method: str) -> str | None:
 def _is_size(number: Number) -> bool:
     smallest = 1 if number.constant else 0
     return isinstance(number.value, int) and number.value >= smallest
-
-
-# Reads a problem module's signature. The module is parsed, never run.
-
-
-@dataclass(frozen=True)
-class ProblemSignature:
-    inputs: tuple[Input, ...]
-    axes: dict[str, int]
-    """The size of each axis, in order of first use."""
-    scalars: dict[str, int | float]
-
-
-def read_module(source: bytes, path: str) -> ProblemSignature:
-    """Return a module's signature. Raises RefusedError if its inputs cannot be known for sure."""
-    try:
-        with warnings.catch_warnings(action="ignore"):  # Docstrings with stray backslashes are common.
-            module = ast.parse(source)
-        return _signature(module)
-    except UnreadableError as error:
-        place = Place(path, error.line, error.column)
-        problem = str(error)
-    except SyntaxError as error:
-        place = Place(path, error.lineno or 1, max(error.offset or 1, 1))
-        problem = f"it is not Python ({error.msg})"
-    except (ValueError, RecursionError, MemoryError):
-        place = Place(path)
-        problem = "it holds NUL bytes, or is nested too deeply"
-    hint = "Describe this problem by hand, starting from `kernelindex new submission`."
-    raise RefusedError(place.error("unreadable-module", f"The problem's inputs cannot be read: {problem}.", hint))
-
-
-def _signature(module: ast.Module) -> ProblemSignature:
-    constants = Constants()
-    constants.read(module.body)
-    _refuse_collisions(module, constants)
-    functions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
-    if "get_inputs" not in functions:
-        raise UnreadableError(module, "it has no get_inputs")
-    inputs = read_inputs(functions["get_inputs"], constants)
-    axes = _axes(inputs, functions["get_inputs"])
-    scalars = {}
-    if "get_init_inputs" in functions:
-        scalars = _scalars(functions["get_init_inputs"], constants)
-    scalars = {name: value for name, value in scalars.items() if name not in axes}
-    return ProblemSignature(inputs, axes, scalars)
-
-
-def _axes(inputs: tuple[Input, ...], get_inputs: ast.FunctionDef) -> dict[str, int]:
-    """Return an axis for each constant that the inputs' shapes name."""
-    axes: dict[str, int] = {}
-    for tensor in inputs:
-        for size in tensor.shape:
-            if not size.constant:
-                continue
-            axis = size.constant.lower()
-            first_size = axes.setdefault(axis, int(size.value))
-            if first_size != size.value or axis == OUTPUT_AXIS:
-                raise UnreadableError(get_inputs, f"the axis `{axis}` would have two meanings")
-    return axes
-
-
-def _refuse_collisions(module: ast.Module, constants: Constants) -> None:
-    seen: dict[str, str] = {}
-    for name, number in constants.values.items():
-        if isinstance(number, Number) and isinstance(number.value, int):
-            first = seen.setdefault(name.lower(), name)
-            if first != name:
-                raise UnreadableError(module, f"the constants `{first}` and `{name}` are one name in lower case")
-
-
-def _scalars(function: ast.FunctionDef, constants: Constants) -> dict[str, int | float]:
-    """Return the numeric constants that `get_init_inputs` returns by name."""
-    returned = function.body[-1]
-    if not isinstance(returned, ast.Return) or not isinstance(returned.value, ast.List):
-        raise UnreadableError(function, "get_init_inputs does not end by returning a list")
-    visible = Constants(constants.values)
-    visible.forget(function)
-    scalars = {}
-    for element in returned.value.elts:
-        if isinstance(element, ast.Name):
-            number = visible.values.get(element.id)
-            if isinstance(number, Number):
-                scalars[element.id.lower()] = number.value
-    return scalars

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.format import kinds
-from kernelindex.format.fields import stated as without_none
-from kernelindex.format.fields import with_value
-from kernelindex.format.findings import Place, RefusedError, SetupError, shown
+from kernelindex.format.fields import stated, with_value
+from kernelindex.format.findings import Place, RefusedError, shown
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Origin
@@ -23,15 +22,14 @@ from kernelindex.importers.files import AS_WRITTEN, read_text
 from kernelindex.importers.formats import refuse_others, wrong_format
 from kernelindex.importers.machines import Machines
 from kernelindex.importers.opaque import BenchmarkResult, manifests_of
-from kernelindex.importers.options import ImportOptions, missing
+from kernelindex.importers.options import ImportOptions, require
 from kernelindex.importers.profilers.gemm import (
+    LIBRARY_FLAG_TEXTS,
     Gemm,
-    GemmResult,
     Library,
     Matrix,
     factor_in,
     gemm_manifests,
-    missing_revision,
     sizes_in,
 )
 from kernelindex.importers.profilers.logs import Log, Row, cells_by_name, column_names, log_with, reordered
@@ -89,103 +87,28 @@ _DEVICE_RUNTIME = re.compile(r"runtime_\d+")
 _COMPARATOR = "cutlass_verification"
 
 
-# Sorts the arguments in a row of the CUTLASS profiler into the problem and the kernel's tuning.
+def import_cutlass(
+    path: Path, options: ImportOptions, decimal: str | None, progress: Progress = no_progress
+) -> ImportedResults:
+    """Import the profiler's CSV, or console output that has it. Raises RefusedError."""
+    place = Place(str(path))
+    log = log_with(read_text(path), _HEADER)
+    if log is None:
+        refuse_others(path, "cutlass")
+        hint = "Run cutlass_profiler with --output=results, and import results.gemm.csv."
+        raise wrong_format(place, "cutlass", "text with no column OperationKind", hint)
+    rows = list(islice(_rows(log), MAX_ROWS + 1))
+    refuse_too_many_rows(len(rows), place.path)
+    given = {"--gpu": options.gpu or options.env, "--observed-at": options.observed_at, "--revision": options.revision}
+    require(given, place, LIBRARY_FLAG_TEXTS)
 
-
-def tuning_of(row: Row) -> dict[str, object]:
-    """Return the settings that tell a kernel from others of its name."""
-    tuning: dict[str, object] = {}
-    for name, defaults in _TUNING_DEFAULTS.items():
-        if name in row.cells and row.value(name) not in defaults:
-            tuning[name] = row.value(name)
-    # A kernel whose cluster is chosen at run time has 0x0x1 in its name.
-    if "_0x0x" in row.text("operation"):
-        for name in row.cells:
-            if name.startswith("cluster_"):
-                tuning[name] = row.value(name)
-    return tuning
-
-
-def unknown_settings(row: Row, arguments: list[str]) -> dict[str, object]:
-    """Return a product's arguments that only a fork or a later version has. They may change the kernel."""
-    settings: dict[str, object] = {}
-    for name in arguments:
-        is_known = name in _TUNING_DEFAULTS or _IN_THE_NAME.fullmatch(name) or _OF_THE_PRODUCT.fullmatch(name)
-        if name in row.cells and not is_known and row.value(name) not in (0, "false", "none", "invalid"):
-            settings[name] = row.value(name)
-    return settings
-
-
-def parameters_of(row: Row, arguments: list[str]) -> list[tuple[str, object]]:
-    """Return the arguments that describe the problem, for one that gets no signature."""
-    parameters: list[tuple[str, object]] = []
-    for name in arguments:
-        is_of_kernel = name in _TUNING_DEFAULTS or _IN_THE_NAME.fullmatch(name)
-        if row.word(name) not in ("", "invalid") and not is_of_kernel:
-            parameters.append((name, row.value(name)))
-    if _SPARSE_NAME.search(row.text("operation")):
-        parameters.append(("sparse", True))
-    parameters.append(("multiplied_as", _rounded_to(row)))
-    return parameters
-
-
-def gemm_of(row: Row, comparator: str) -> Gemm | None:
-    """Return the row's problem if it is a dense product with known dtypes and layouts. Raises RefusedError."""
-    kernel = row.text("operation")
-    is_dense = row.word("operationkind") in _DENSE_KINDS and not _SPARSE_NAME.search(kernel)
-    if not is_dense or row.word("gemm_kind") not in ("", "gemm", "universal"):
-        return None
-    rounded_to = _rounded_to(row)
-    if rounded_to not in (None, "tf32"):
-        return None  # An fp32 signature's limit allows for tf32, but not for anything faster.
-    a = _matrix(row.word("a"), row.word("runtime_input_datatype_a"))
-    b = _matrix(row.word("b"), row.word("runtime_input_datatype_b"))
-    c = _matrix(row.word("c"))
-    d = _matrix(row.word("d") or row.word("c"))  # Before CUTLASS 3, D is like C and has no column.
-    alpha = factor_in(row, "alpha", _COMPLEX)
-    beta = 0j if row.word("c").startswith("void") else factor_in(row, "beta", _COMPLEX)
-    if not a or not b or not d or alpha is None or beta is None or (beta and not c):
-        return None
-    gemm = Gemm(
-        **sizes_in(row),
-        a=a,
-        b=b,
-        c=c,
-        d=d,
-        alpha=alpha,
-        beta=beta,
-        accumulator=_DTYPES.get(row.word("accum")),
-        options={**_scaling(row), "multiplied_as": rounded_to},
-        comparator=comparator,
-    )
-    return gemm if gemm.is_computed else None
-
-
-def _rounded_to(row: Row) -> str | None:
-    rounding = _ROUNDING_NAME.search(row.text("operation"))
-    return _DTYPES[rounding[1]] if rounding and row.word("a").startswith("f32") else None
-
-
-def _matrix(operand: str, runtime_type: str = "") -> Matrix | None:
-    """Read an operand such as `f16:column`. The type `f8` leaves the format to a `runtime_type`, such as `e4m3`."""
-    element, _, layout = operand.partition(":")
-    if element in ("f4", "f6", "f8") and f"f{runtime_type}" in _DTYPES:
-        element = f"f{runtime_type}"
-    if element not in _DTYPES or layout not in _LAYOUTS:
-        return None
-    return Matrix(_DTYPES[element], _LAYOUTS[layout])
-
-
-def _scaling(row: Row) -> dict[str, object]:
-    """Describe the scale factors of a block-scaled or blockwise product."""
-    scaling: dict[str, object] = {name: row.value(name) for name in row.cells if name.startswith("scale_vec_size")}
-    if row.word("operationkind") != "gemm":
-        scale_type = _BLOCK_SCALE.search(row.text("operation"))
-        scaling["block_scales"] = scale_type[1] if scale_type else "unspecified"
-    return scaling
-
-
-# Imports the CUTLASS profiler's CSV, which has a row for each kernel and problem.
+    figures = ((row.cell(column), row.line.place) for row in rows for column in ("runtime", "gb/s", "gflops"))
+    collector = Collector(options, {_CUTLASS.slug: _CUTLASS.source})
+    converter = _RowConverter(collector, numerals_of(figures, log.delimiter, decimal))
+    for done, row in enumerate(rows, 1):
+        collector.row(row.cell("operation")[:200], partial(converter.manifests, row))
+        progress("Reading rows", done, len(rows))
+    return collector.result()
 
 
 @dataclass(frozen=True)
@@ -205,39 +128,6 @@ class _TableRow:
     @property
     def arguments(self) -> list[str]:
         return self.columns[self.columns.index("status") + 1 : self.columns.index("bytes")]
-
-
-def import_cutlass(
-    path: Path, stated: ImportOptions, decimal: str | None = None, progress: Progress = no_progress
-) -> ImportedResults:
-    """Import the profiler's CSV, or console output that has it. Raises RefusedError."""
-    place = Place(str(path))
-    log = log_with(read_text(path), _HEADER)
-    if log is None:
-        refuse_others(path, "cutlass")
-        hint = "Run cutlass_profiler with --output=results, and import results.gemm.csv."
-        raise wrong_format(place, "cutlass", "text with no column OperationKind", hint)
-    rows = list(islice(_rows(log), MAX_ROWS + 1))
-    refuse_too_many_rows(len(rows), place.path)
-    _require_flags(stated, place)
-
-    figures = ((row.cell(column), row.line.place) for row in rows for column in ("runtime", "gb/s", "gflops"))
-    collector = Collector(stated, {_CUTLASS.slug: _CUTLASS.source})
-    converter = _RowConverter(collector, numerals_of(figures, log.delimiter, decimal))
-    for done, row in enumerate(rows, 1):
-        collector.row(row.cell("operation")[:200], partial(converter.manifests, row))
-        progress("Reading rows", done, len(rows))
-    return collector.result()
-
-
-def _require_flags(stated: ImportOptions, place: Place) -> None:
-    """Raise one SetupError that names each flag that is absent."""
-    known = {"--gpu": stated.gpu or stated.env, "--observed-at": stated.observed_at}
-    findings = [missing(flag, place) for flag, is_known in known.items() if not is_known]
-    if not stated.revision:
-        findings.append(missing_revision(place))
-    if findings:
-        raise SetupError(*findings)
 
 
 def _rows(log: Log) -> Iterator[_TableRow]:
@@ -280,32 +170,24 @@ class _RowConverter:
             raise RefusedError(row.place.error("not-run", message, "Run the profiler with --providers=cutlass."))
 
         is_checked = row.word("disposition") in ("passed", "incorrect")
-        gemm = gemm_of(row, _COMPARATOR if is_checked else "not_asserted")
+        gemm = _gemm_of(row, _COMPARATOR if is_checked else "not_asserted")
         spec = {"observedAt": collector.observed_at, **_outcome(row, gemm)}
         if is_checked:
             spec["correctness"] = {"comparator": _COMPARATOR}
         tags = {token(tag): row.cells[tag] for tag in table_row.tags if tag in row.cells}
-        tuning = {**tags, **tuning_of(row)}
+        tuning = {**tags, **_tuning_of(row)}
         if gemm:
-            tuning |= unknown_settings(row, table_row.arguments)
-        kernel = _CUTLASS.kernel(row.text("operation"), tuning, collector.stated.revision, collector, origin)
+            tuning |= _unknown_settings(row, table_row.arguments)
+        kernel = _CUTLASS.kernel(row.text("operation"), tuning, collector.options.revision, collector, origin)
         protocol = collector.shared(kinds.PROTOCOL, "cutlass-profiler", "CUTLASS profiler", _PROTOCOL, origin)
         environment = self._environment(table_row.columns, origin)
-        if gemm:
-            product = GemmResult(
-                gemm=gemm, kernel=kernel, protocol=protocol, environment=environment, spec=spec, origin=origin
-            )
-            return gemm_manifests(product, collector)
+        suite = (collector.options.suite or _CUTLASS.slug).casefold()
+        parameters = [] if gemm else _parameters_of(row, table_row.arguments)
         result = BenchmarkResult(
-            suite=(collector.stated.suite or _CUTLASS.slug).casefold(),
-            benchmark=row.word("operationkind"),
-            parameters=parameters_of(row, table_row.arguments),
-            kernel=kernel,
-            protocol=protocol,
-            environment=environment,
-            spec=spec,
-            origin=origin,
+            suite, row.word("operationkind"), parameters, kernel, protocol, environment, spec, origin
         )
+        if gemm:
+            return gemm_manifests(gemm, result, collector)
         return manifests_of(result, collector)
 
     def _environment(self, columns: list[str], origin: Origin) -> Manifest:
@@ -325,7 +207,7 @@ def _outcome(row: Row, gemm: Gemm | None) -> dict[str, Any]:
     metrics = {ours: row.number(theirs) for theirs, ours in _METRICS.items()}
     for column in filter(_DEVICE_RUNTIME.fullmatch, row.cells):
         metrics[f"{column}_ms"] = row.number(column)
-    native = {"source": _CUTLASS.slug, "benchmark": row.word("operationkind"), "metrics": without_none(metrics)}
+    native = {"source": _CUTLASS.slug, "benchmark": row.word("operationkind"), "metrics": stated(metrics)}
     fields: dict[str, Any] = {"status": _status(row, timed=runtime > 0), "sourceNative": native}
     if runtime > 0:
         row.check_rate(_flops(row, gemm), runtime / 1e3, row.number("gflops"))
@@ -353,3 +235,90 @@ def _status(row: Row, timed: bool) -> str:
     outcome = f"{shown(row.text('disposition'))}, with the status {shown(row.text('status'))}"
     message = f"It is {outcome} and the runtime {shown(row.text('runtime'))}."
     raise RefusedError(row.place.error("not-run", message, "Profile the kernel on a problem that it supports."))
+
+
+# Sorting a row's arguments into the problem and the kernel's tuning.
+
+
+def _tuning_of(row: Row) -> dict[str, object]:
+    """Return the settings that tell a kernel from others of its name."""
+    tuning: dict[str, object] = {}
+    for name, defaults in _TUNING_DEFAULTS.items():
+        if name in row.cells and row.value(name) not in defaults:
+            tuning[name] = row.value(name)
+    # A kernel whose cluster is chosen at run time has 0x0x1 in its name.
+    if "_0x0x" in row.text("operation"):
+        for name in row.cells:
+            if name.startswith("cluster_"):
+                tuning[name] = row.value(name)
+    return tuning
+
+
+def _unknown_settings(row: Row, arguments: list[str]) -> dict[str, object]:
+    """Return a product's arguments that only a fork or a later version has. They may change the kernel."""
+    settings: dict[str, object] = {}
+    for name in arguments:
+        is_known = name in _TUNING_DEFAULTS or _IN_THE_NAME.fullmatch(name) or _OF_THE_PRODUCT.fullmatch(name)
+        if name in row.cells and not is_known and row.value(name) not in (0, "false", "none", "invalid"):
+            settings[name] = row.value(name)
+    return settings
+
+
+def _parameters_of(row: Row, arguments: list[str]) -> list[tuple[str, object]]:
+    """Return the arguments that describe the problem, for one that gets no signature."""
+    parameters: list[tuple[str, object]] = []
+    for name in arguments:
+        is_of_kernel = name in _TUNING_DEFAULTS or _IN_THE_NAME.fullmatch(name)
+        if row.word(name) not in ("", "invalid") and not is_of_kernel:
+            parameters.append((name, row.value(name)))
+    if _SPARSE_NAME.search(row.text("operation")):
+        parameters.append(("sparse", True))
+    parameters.append(("multiplied_as", _rounded_to(row)))
+    return parameters
+
+
+def _gemm_of(row: Row, comparator: str) -> Gemm | None:
+    """Return the row's problem if it is a dense product with known dtypes and layouts. Raises RefusedError."""
+    kernel = row.text("operation")
+    is_dense = row.word("operationkind") in _DENSE_KINDS and not _SPARSE_NAME.search(kernel)
+    if not is_dense or row.word("gemm_kind") not in ("", "gemm", "universal"):
+        return None
+    rounded_to = _rounded_to(row)
+    if rounded_to not in (None, "tf32"):
+        return None  # An fp32 signature's limit allows for tf32, but not for anything faster.
+    a = _matrix(row.word("a"), row.word("runtime_input_datatype_a"))
+    b = _matrix(row.word("b"), row.word("runtime_input_datatype_b"))
+    c = _matrix(row.word("c"))
+    d = _matrix(row.word("d") or row.word("c"))  # Before CUTLASS 3, D is like C and has no column.
+    alpha = factor_in(row, "alpha", _COMPLEX)
+    beta = 0j if row.word("c").startswith("void") else factor_in(row, "beta", _COMPLEX)
+    if not a or not b or not d or alpha is None or beta is None or (beta and not c):
+        return None
+    m, n, k, batch = sizes_in(row)
+    options = {**_scaling(row), "multiplied_as": rounded_to}
+    gemm = Gemm(m, n, k, batch, a, b, c, d, alpha, beta, _DTYPES.get(row.word("accum")), options, comparator)
+    return gemm if gemm.is_computed else None
+
+
+def _rounded_to(row: Row) -> str | None:
+    rounding = _ROUNDING_NAME.search(row.text("operation"))
+    return _DTYPES[rounding[1]] if rounding and row.word("a").startswith("f32") else None
+
+
+def _matrix(operand: str, runtime_type: str = "") -> Matrix | None:
+    """Read an operand such as `f16:column`. The type `f8` leaves the format to a `runtime_type`, such as `e4m3`."""
+    element, _, layout = operand.partition(":")
+    if element in ("f4", "f6", "f8") and f"f{runtime_type}" in _DTYPES:
+        element = f"f{runtime_type}"
+    if element not in _DTYPES or layout not in _LAYOUTS:
+        return None
+    return Matrix(_DTYPES[element], _LAYOUTS[layout])
+
+
+def _scaling(row: Row) -> dict[str, object]:
+    """Describe the scale factors of a block-scaled or blockwise product."""
+    scaling: dict[str, object] = {name: row.value(name) for name in row.cells if name.startswith("scale_vec_size")}
+    if row.word("operationkind") != "gemm":
+        scale_type = _BLOCK_SCALE.search(row.text("operation"))
+        scaling["block_scales"] = scale_type[1] if scale_type else "unspecified"
+    return scaling

@@ -1,32 +1,30 @@
-"""Makes manifests from a vendor library's kernels."""
+"""Makes manifests from a vendor library's kernels. A matrix product gets a real signature, and so a hardware limit."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from dataclasses import dataclass
 
 from kernelindex.analysis.hardware.gpus import identify
 from kernelindex.format import kinds
 from kernelindex.format.digests import digest_of_bytes, short
 from kernelindex.format.fields import stated
-from kernelindex.format.findings import Finding, Place, RefusedError, shown
+from kernelindex.format.findings import RefusedError, shown
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.published.index import Source
+from kernelindex.importers import opaque
 from kernelindex.importers.collector import Collector
 from kernelindex.importers.files import finite
-from kernelindex.importers.opaque import ImportedKernel, implementation_manifest, project_revision
-from kernelindex.importers.options import missing_flag
+from kernelindex.importers.opaque import BenchmarkResult, ImportedKernel
 from kernelindex.importers.profilers.logs import Row
 
 # A product has a limit only if just two inputs look like its operands, so the addend's name says "bias".
 _ADDEND = "c_bias"
 _DIMENSIONS = {"a": ("m", "k"), "b": ("k", "n"), _ADDEND: ("m", "n"), "d": ("m", "n")}
-
 _MAX_SYMBOL = 200
-
-
-# Makes manifests from a timed matrix product. Its signature is real, so its group gets a hardware limit.
+LIBRARY_FLAG_TEXTS = {
+    "--revision": ("which version of the library it was", "Pass --revision with its version or commit.")
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Matrix:
     batch_stride: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Gemm:
     """The problem d = alpha * a @ b + beta * c."""
 
@@ -53,7 +51,7 @@ class Gemm:
     alpha: complex
     beta: complex
     accumulator: str | None
-    options: Mapping[str, object] = field(default_factory=dict)
+    options: Mapping[str, object]
     """Whatever else changes the result, such as an activation."""
     comparator: str = "not_asserted"
 
@@ -82,28 +80,9 @@ class Gemm:
         return ["batch", *axes] if self.batch > 1 else axes
 
 
-@dataclass(frozen=True, kw_only=True)
-class GemmResult:
-    gemm: Gemm
-    kernel: ImportedKernel
-    protocol: Manifest
-    environment: Manifest
-    spec: dict[str, Any]
-    """The run's spec, without the digests of the manifests that it cites."""
-    origin: Origin
-    caveat: str | None = None
-
-
-class Sizes(TypedDict):
-    m: int
-    n: int
-    k: int
-    batch: int
-
-
-def sizes_in(row: Row) -> Sizes:
-    """Read a product's sizes, which all the tools call by the same names. Raises RefusedError."""
-    return Sizes(m=row.size("m"), n=row.size("n"), k=row.size("k"), batch=row.size("batch_count", 1))
+def sizes_in(row: Row) -> tuple[int, int, int, int]:
+    """Read a product's m, n, k and batch, which all the tools call by the same names. Raises RefusedError."""
+    return row.size("m"), row.size("n"), row.size("k"), row.size("batch_count", 1)
 
 
 def factor_in(row: Row, name: str, complex_form: re.Pattern[str]) -> complex | None:
@@ -119,18 +98,14 @@ def factor_in(row: Row, name: str, complex_form: re.Pattern[str]) -> complex | N
     return complex(real, imaginary)
 
 
-def gemm_manifests(result: GemmResult, collector: Collector) -> list[Manifest]:
-    """Return the manifests that the result's run needs, and then the run. Raises RefusedError."""
+def gemm_manifests(gemm: Gemm, result: BenchmarkResult, collector: Collector) -> list[Manifest]:
+    """Like `manifests_of`, but the problem is `gemm`, and not the result's benchmark and parameters."""
     origin = result.origin
-    operation = _operation(result.gemm, origin, collector)
-    workload = _workload(result.gemm, operation, origin, collector)
-    implementation = implementation_manifest(result.kernel, result.kernel.label, operation, origin, collector)
-    cited = (implementation, workload, result.protocol, result.environment)
+    operation = _operation(gemm, origin, collector)
+    workload = _workload(gemm, operation, origin, collector)
+    implementation = opaque.implementation_manifest(result.kernel, result.kernel.label, operation, origin, collector)
     name = f"{result.kernel.label[:70]} {workload.name}"
-    title = f"{implementation.title} · {workload.title}"
-    run = collector.run(name, title, cited, result.spec, origin, caveat=result.caveat)
-    needed = [operation, *cited, run]
-    return [result.kernel.project, *needed] if result.kernel.project else needed
+    return opaque.with_run(result, name, operation, implementation, workload, collector)
 
 
 def _operation(gemm: Gemm, origin: Origin, collector: Collector) -> Manifest:
@@ -213,7 +188,7 @@ def _strides(matrix: Matrix, shape: list[int]) -> list[int] | None:
     return None if is_packed else strides
 
 
-# What the three profilers' importers share: a library's kernels, long names, and the GPU.
+# A library's kernels, long names, and the GPU.
 
 
 @dataclass(frozen=True)
@@ -240,7 +215,7 @@ class Library:
 
         `tuning` holds the settings that change the kernel, but not its name or its result.
         """
-        options = collector.stated
+        options = collector.options
         if options.project:
             project = collector.project(options.project, origin)
             repository = options.repository
@@ -256,15 +231,10 @@ class Library:
             symbol=shortened(f"{project.title.casefold()}/{label}", _MAX_SYMBOL),
             label=label,
             project=project,
-            revision=project_revision(repository, revision),
+            revision=opaque.project_revision(repository, revision),
             baseline=collector.is_baseline(label),
             terms=terms,
         )
-
-
-def missing_revision(place: Place) -> Finding:
-    hint = "Pass --revision with its version or commit."
-    return missing_flag("--revision", "which version of the library it was", hint, place)
 
 
 def shortened(name: str, length: int) -> str:

@@ -61,7 +61,14 @@ _NAME_LENGTH = 100
 _MAX_SPREAD = 2
 
 
-# Reads the launches in Nsight Compute's CSV, from its details page, its raw page or its summary.
+@dataclass(frozen=True, kw_only=True)
+class NcuOptions:
+    kernels: tuple[str, ...]
+    """Parts of the names of the kernels to take. With none, all are taken."""
+    benchmark: str | None
+    """The problem that all of these kernels solve. With it they compete, whatever their grids."""
+    params: Sequence[tuple[str, object]]
+    decimal: str | None
 
 
 @dataclass
@@ -86,7 +93,78 @@ class Launch:
         return f"sm_{capability[1]}{capability[2] or 0}" if capability else None
 
 
-class LaunchReader:
+def import_ncu(
+    path: Path, options: ImportOptions, choice: NcuOptions, progress: Progress = no_progress
+) -> ImportedResults:
+    """Import the output of `ncu --csv`. Raises RefusedError."""
+    place = Place(str(path))
+    log = log_with(read_text(path), _HEADER)
+    if log is None:
+        refuse_others(path, "ncu")
+        hint = "Run `ncu --csv`, or convert a report with `ncu --import REPORT --csv`."
+        raise wrong_format(place, "ncu", "text with no columns Process ID and Kernel Name", hint)
+    reader = _LaunchReader(log)
+    launches = _chosen(list(reader.launches.values()), choice.kernels)
+    has_gpu = all(launch.gpu for launch in launches)
+    has_date = all(map(_launch_time, launches))
+    require(options.own_result_flags(has_gpu, has_date), place)
+
+    runs: dict[tuple[str | None, ...], list[Launch]] = defaultdict(list)
+    for launch in launches:
+        runs[launch.gpu, launch.cells.get("invocations"), *map(launch.cells.get, _SAME_RUN)].append(launch)
+    collector = Collector(options, {_SLUG: _SOURCE})
+    left_out = {
+        **reader.other_rows,
+        "launches of kernels that --kernel leaves out": len(reader.launches) - len(launches),
+        "further launches, which are samples of the same run": len(launches) - len(runs),
+    }
+    for reason, count in left_out.items():
+        if count:
+            collector.pass_over(reason, count)
+    names = {samples[0].cells["kernel name"] for samples in runs.values()}
+    if choice.benchmark and len(names) < len(runs):
+        collector.note("A kernel ran with several grids or devices. Because of --benchmark, all count as one problem.")
+    converter = _LaunchConverter(collector, choice, reader, log.delimiter)
+    for done, samples in enumerate(runs.values(), 1):
+        collector.row(_plain_name(samples[0]), partial(converter.manifests, samples))
+        progress("Reading kernels", done, len(runs))
+    return collector.result()
+
+
+def _chosen(launches: list[Launch], patterns: Sequence[str]) -> list[Launch]:
+    """Apply --kernel. Raises SetupError if a pattern matches no kernel."""
+
+    def matches(launch: Launch, pattern: str) -> bool:
+        return pattern.casefold() in launch.cells["kernel name"].casefold()
+
+    if not patterns:
+        return launches
+    for pattern in patterns:
+        if launches and not any(matches(launch, pattern) for launch in launches):
+            names = sorted(set(map(_plain_name, launches)))[:20]
+            raise wrong_argument("--kernel", f"No kernel's name has {shown(pattern)}.", choose_from(pattern, names))
+    return [launch for launch in launches if any(matches(launch, pattern) for pattern in patterns)]
+
+
+def _plain_name(launch: Launch) -> str:
+    """Return a kernel's name to show, without its result's type and its arguments."""
+    name = launch.cells["kernel name"].removeprefix("void ")
+    name = re.sub(r"\([^()]*\)$", "", name)
+    name = re.sub(r"\[v\d+,\w+\]$", "", name)  # Numba adds its compiler's flags.
+    return name[:_NAME_LENGTH]
+
+
+def _launch_time(launch: Launch) -> str | None:
+    """Return when a kernel ran. Old versions state that as `Kernel Time`, which is no duration."""
+    with suppress(ValueError):
+        written = launch.cells.get("kernel time", "")
+        return datetime.strptime(written, "%Y-%b-%d %H:%M:%S").isoformat()  # noqa: DTZ007 (it states no zone)
+    return None
+
+
+class _LaunchReader:
+    """Reads the launches of the details page, the raw page or the summary."""
+
     def __init__(self, log: Log) -> None:
         self.launches: dict[tuple[object, ...], Launch] = {}
         self.other_rows: Counter[str] = Counter()
@@ -157,110 +235,17 @@ class LaunchReader:
                 launch.durations = {"value": value}
 
 
-def _is_duration(metric: str, section: str | None) -> bool:
-    """Tell whether a metric is the kernel's time. Other sections may have a `Duration` of their own."""
-    if metric == "duration":
-        return section is None or bool(_SPEED_OF_LIGHT.search(section))
-    return metric == _DURATION
-
-
-# Imports Nsight Compute's CSV. The launches of one kernel with one grid are the samples of one run.
-
-
-@dataclass(frozen=True, kw_only=True)
-class NcuOptions:
-    kernels: tuple[str, ...] = ()
-    """Parts of the names of the kernels to take. With none, all are taken."""
-    benchmark: str | None = None
-    """The problem that all of these kernels solve. With it they compete, whatever their grids."""
-    params: Sequence[tuple[str, object]] = ()
-    decimal: str | None = None
-
-
-def import_ncu(
-    path: Path, stated: ImportOptions, options: NcuOptions | None = None, progress: Progress = no_progress
-) -> ImportedResults:
-    """Import the output of `ncu --csv`. Raises RefusedError."""
-    options = options or NcuOptions()
-    place = Place(str(path))
-    log = log_with(read_text(path), _HEADER)
-    if log is None:
-        refuse_others(path, "ncu")
-        hint = "Run `ncu --csv`, or convert a report with `ncu --import REPORT --csv`."
-        raise wrong_format(place, "ncu", "text with no columns Process ID and Kernel Name", hint)
-    reader = LaunchReader(log)
-    launches = _chosen(list(reader.launches.values()), options.kernels)
-    known = {
-        "--gpu": stated.gpu or stated.env or all(launch.gpu for launch in launches),
-        **stated.of_personal_results,
-        "--observed-at": stated.observed_at or all(map(_launch_time, launches)),
-    }
-    require(known, place)
-
-    runs: dict[tuple[str | None, ...], list[Launch]] = defaultdict(list)
-    for launch in launches:
-        runs[launch.gpu, launch.cells.get("invocations"), *map(launch.cells.get, _SAME_RUN)].append(launch)
-    collector = Collector(stated, {_SLUG: _SOURCE})
-    left_out = {
-        **reader.other_rows,
-        "launches of kernels that --kernel leaves out": len(reader.launches) - len(launches),
-        "further launches, which are samples of the same run": len(launches) - len(runs),
-    }
-    for reason, count in left_out.items():
-        if count:
-            collector.pass_over(reason, count)
-    names = {samples[0].cells["kernel name"] for samples in runs.values()}
-    if options.benchmark and len(names) < len(runs):
-        collector.note("A kernel ran with several grids or devices. Because of --benchmark, all count as one problem.")
-    converter = _LaunchConverter(collector, options, reader, log.delimiter)
-    for done, samples in enumerate(runs.values(), 1):
-        collector.row(_plain_name(samples[0]), partial(converter.manifests, samples))
-        progress("Reading kernels", done, len(runs))
-    return collector.result()
-
-
-def _chosen(launches: list[Launch], patterns: Sequence[str]) -> list[Launch]:
-    """Apply --kernel. Raises SetupError if a pattern matches no kernel."""
-
-    def matches(launch: Launch, pattern: str) -> bool:
-        return pattern.casefold() in launch.cells["kernel name"].casefold()
-
-    if not patterns:
-        return launches
-    for pattern in patterns:
-        if launches and not any(matches(launch, pattern) for launch in launches):
-            names = sorted(set(map(_plain_name, launches)))[:20]
-            raise wrong_argument("--kernel", f"No kernel's name has {shown(pattern)}.", choose_from(pattern, names))
-    return [launch for launch in launches if any(matches(launch, pattern) for pattern in patterns)]
-
-
-def _plain_name(launch: Launch) -> str:
-    """Return a kernel's name to show, without its result's type and its arguments."""
-    name = launch.cells["kernel name"].removeprefix("void ")
-    name = re.sub(r"\([^()]*\)$", "", name)
-    name = re.sub(r"\[v\d+,\w+\]$", "", name)  # Numba adds its compiler's flags.
-    return name[:_NAME_LENGTH]
-
-
-def _launch_time(launch: Launch) -> str | None:
-    """Return when a kernel ran. Old versions state that as `Kernel Time`, which is no duration."""
-    with suppress(ValueError):
-        written = launch.cells.get("kernel time", "")
-        return datetime.strptime(written, "%Y-%b-%d %H:%M:%S").isoformat()  # noqa: DTZ007 (it states no zone)
-    return None
-
-
 class _LaunchConverter:
-    def __init__(self, collector: Collector, options: NcuOptions, reader: LaunchReader, delimiter: str) -> None:
+    def __init__(self, collector: Collector, choice: NcuOptions, reader: _LaunchReader, delimiter: str) -> None:
         self._collector = collector
-        self._options = options
+        self._choice = choice
         self._figures = reader.figures
         self._delimiter = delimiter
         self._machines = Machines(collector)
         self._kernels = OwnKernels(collector)
 
     def manifests(self, launches: Sequence[Launch]) -> list[Manifest]:
-        collector, options = self._collector, self._options
+        collector, choice = self._collector, self._choice
         first = launches[0]
         origin = Origin(first.place)
         timing = self._timing(launches)
@@ -277,8 +262,8 @@ class _LaunchConverter:
         check_architecture(environment, first.architecture, origin)
 
         sizes = _launch_sizes(first)
-        parameters = list(options.params)
-        if options.benchmark:
+        parameters = list(choice.params)
+        if choice.benchmark:
             # The grid is then the kernel's own choice, and no part of the problem.
             grid = " ".join(f"{key}={size}" for key, size in sizes.items())
             symbol = shortened(f"{name} {grid}".strip(), _NAME_LENGTH)
@@ -288,8 +273,8 @@ class _LaunchConverter:
             kernel = self._kernels.kernel(name, "")
         result = BenchmarkResult(
             suite=self._kernels.suite,
-            benchmark=options.benchmark.casefold() if options.benchmark else name,
-            title=options.benchmark or _plain_name(first),
+            benchmark=choice.benchmark.casefold() if choice.benchmark else name,
+            title=choice.benchmark or _plain_name(first),
             parameters=parameters,
             kernel=kernel,
             protocol=self._protocol(timing["primaryStatistic"], origin),
@@ -342,7 +327,7 @@ class _LaunchConverter:
 
     @cached_property
     def _numerals(self) -> Numerals:
-        return numerals_of(self._figures.items(), self._delimiter, self._options.decimal)
+        return numerals_of(self._figures.items(), self._delimiter, self._choice.decimal)
 
     def _protocol(self, statistic: str, origin: Origin) -> Manifest:
         spec = {
@@ -373,3 +358,10 @@ def _whole_number(written: str) -> int:
     whole = re.sub(r"[.,]00$", "", written)
     digits = re.sub(r"[^0-9]", "", whole)
     return int(finite(digits) or 0)
+
+
+def _is_duration(metric: str, section: str | None) -> bool:
+    """Tell whether a metric is the kernel's time. Other sections may have a `Duration` of their own."""
+    if metric == "duration":
+        return section is None or bool(_SPEED_OF_LIGHT.search(section))
+    return metric == _DURATION

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.format import kinds
-from kernelindex.format.findings import Place, RefusedError, SetupError, choose_from, shown, wrong_argument
+from kernelindex.format.findings import Place, RefusedError, choose_from, shown, wrong_argument
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.names import plain_dtype
 from kernelindex.format.naming import token
@@ -20,28 +20,11 @@ from kernelindex.importers.files import AS_WRITTEN, read_text
 from kernelindex.importers.formats import refuse_others, wrong_format
 from kernelindex.importers.machines import Machines
 from kernelindex.importers.opaque import BenchmarkResult, ImportedKernel, manifests_of
-from kernelindex.importers.options import ImportOptions, missing, missing_flag
-from kernelindex.importers.profilers.gemm import (
-    Gemm,
-    GemmResult,
-    Library,
-    check_architecture,
-    gemm_manifests,
-    missing_revision,
-)
+from kernelindex.importers.options import ImportOptions, require
+from kernelindex.importers.profilers import rocblas_output
+from kernelindex.importers.profilers.gemm import LIBRARY_FLAG_TEXTS, Gemm, Library, check_architecture, gemm_manifests
 from kernelindex.importers.profilers.logs import Log, Row, cells_by_name
-from kernelindex.importers.profilers.rocblas_output import (
-    DTYPES,
-    RATE_COLUMN,
-    TIME_COLUMNS,
-    Result,
-    arguments_of,
-    client_log,
-    gemm_of,
-    parameters_of,
-    results_in,
-    tuning_of,
-)
+from kernelindex.importers.profilers.rocblas_output import Result
 from kernelindex.importers.sheets import cut_off, numerals_of
 
 _LIBRARIES = {
@@ -51,14 +34,26 @@ _LIBRARIES = {
 _FUNCTION = re.compile(r"[A-Za-z0-9_]{1,100}")
 _HEADERLESS_ROW = re.compile(r"(?m)^ *[NTC],[NTC],.{0,500}_r,")
 _LARGE_NORM_ERROR = 0.1
+_FLAG_TEXTS = {
+    **LIBRARY_FLAG_TEXTS,
+    "--gpu": ("which GPU it was", "Pass --gpu with the name that amd-smi or rocm-smi gives, or --env FILE."),
+    "--function": (
+        "which routine it timed",
+        "Pass the client's -f, such as --function gemm. With --log_function_name, the client prints it.",
+    ),
+    "--dtype": (
+        "its dtype",
+        "Pass the client's -r, such as --dtype f32_r. With --log_datatype, rocblas-bench prints it.",
+    ),
+}
 
 
 def import_rocblas(
     path: Path,
-    stated: ImportOptions,
-    function: str | None = None,
-    dtype: str | None = None,
-    decimal: str | None = None,
+    options: ImportOptions,
+    function: str | None,
+    dtype: str | None,
+    decimal: str | None,
     progress: Progress = no_progress,
 ) -> ImportedResults:
     """Import a client's output, or a tuning file of hipBLASLt. Raises RefusedError.
@@ -66,15 +61,15 @@ def import_rocblas(
     `function` and `dtype` are for rows that do not state them.
     """
     log = _read_log(path)
-    results = results_in(log)
-    _require_flags(results, stated, function, dtype, Place(str(path)))
+    results = rocblas_output.results_in(log)
+    _require_flags(results, options, function, dtype, Place(str(path)))
     unlogged = {}
     if function:
         unlogged["function"] = function
     if dtype:
         unlogged["a_type"] = _type_name(dtype)
 
-    collector = Collector(stated, {slug: library.source for slug, library in _LIBRARIES.items()})
+    collector = Collector(options, {slug: library.source for slug, library in _LIBRARIES.items()})
     converter = _ResultConverter(collector, log, results, unlogged, decimal)
     seen = set()
     for done, result in enumerate(results, 1):
@@ -90,7 +85,7 @@ def import_rocblas(
 
 def _read_log(path: Path) -> Log:
     text = read_text(path)
-    if log := client_log(text):
+    if log := rocblas_output.client_log(text):
         return log
     place = Place(str(path))
     if _HEADERLESS_ROW.search(text.content):
@@ -101,37 +96,32 @@ def _read_log(path: Path) -> Log:
 
 
 def _require_flags(
-    results: Sequence[Result], stated: ImportOptions, function: str | None, dtype: str | None, place: Place
+    results: Sequence[Result], options: ImportOptions, function: str | None, dtype: str | None, place: Place
 ) -> None:
     """Raise one SetupError that names each flag that some row needs, and that is absent."""
     headed = [result for result in results if result.header]
     headers = [result.header for result in results if result.header]
-    findings = []
-    if not (stated.gpu or stated.env or all(result.device.name for result in headed)):
-        hint = "Pass --gpu with the name that amd-smi or rocm-smi gives, or --env FILE."
-        findings.append(missing_flag("--gpu", "which GPU it was", hint, place))
-    if not stated.observed_at:
-        findings.append(missing("--observed-at", place))
-    if not stated.revision and not all(result.version for result in headed):
-        findings.append(missing_revision(place))
     # hipBLASLt has only one routine.
-    if not function and any("function" not in header.columns and header.library != "hipblaslt" for header in headers):
-        hint = "Pass the client's -f, such as --function gemm. With --log_function_name, the client prints it."
-        findings.append(missing_flag("--function", "which routine it timed", hint, place))
-    if not dtype and any("a_type" not in header.columns for header in headers):
-        hint = "Pass the client's -r, such as --dtype f32_r. With --log_datatype, rocblas-bench prints it."
-        findings.append(missing_flag("--dtype", "its dtype", hint, place))
-    if findings:
-        raise SetupError(*findings)
+    names_function = all("function" in header.columns or header.library == "hipblaslt" for header in headers)
+    given = {
+        "--gpu": options.gpu or options.env or all(result.device.name for result in headed),
+        "--observed-at": options.observed_at,
+        "--revision": options.revision or all(result.version for result in headed),
+        "--function": function or names_function,
+        "--dtype": dtype or all("a_type" in header.columns for header in headers),
+    }
+    require(given, place, _FLAG_TEXTS)
 
 
 def _type_name(dtype: str) -> str:
     """Return the clients' name for --dtype, which may be theirs, ours, or a letter of BLAS."""
-    names = {ours: theirs for theirs, ours in DTYPES.items()}
+    names = {ours: theirs for theirs, ours in rocblas_output.DTYPES.items()}
     names |= {"h": "f16_r", "s": "f32_r", "d": "f64_r", "c": "f32_c", "z": "f64_c"}
     name = names.get(plain_dtype(dtype), dtype.casefold())
-    if name not in DTYPES:
-        raise wrong_argument("--dtype", f"There is no dtype {shown(dtype)}.", choose_from(name, list(DTYPES)))
+    if name not in rocblas_output.DTYPES:
+        raise wrong_argument(
+            "--dtype", f"There is no dtype {shown(dtype)}.", choose_from(name, list(rocblas_output.DTYPES))
+        )
     return name
 
 
@@ -159,9 +149,9 @@ class _ResultConverter:
             raise RefusedError(place.error("bad-value", message, "It should read like gemm or gemm_strided_batched."))
         origin = Origin(place)
         library = _LIBRARIES[header.library]
-        arguments = arguments_of(header.columns)
-        gemm = gemm_of(row, arguments)
-        may_be_cut = place.line == self._unfinished_line and header.columns[-1] in TIME_COLUMNS
+        arguments = rocblas_output.arguments_of(header.columns)
+        gemm = rocblas_output.gemm_of(row, arguments)
+        may_be_cut = place.line == self._unfinished_line and header.columns[-1] in rocblas_output.TIME_COLUMNS
         microseconds = _microseconds(row, gemm, library, may_be_cut)
 
         spec = {"observedAt": collector.observed_at, **_outcome(row, microseconds, arguments, library)}
@@ -170,23 +160,18 @@ class _ResultConverter:
         environment = self._machines.environment(result.device.name, origin)
         architecture, _, _ = row.word("gcnarchname").partition(":")
         check_architecture(environment, architecture or result.device.architecture, origin)
-        shared: dict[str, Any] = {
-            "kernel": kernel,
-            "protocol": protocol,
-            "environment": environment,
-            "spec": spec,
-            "origin": origin,
-            "caveat": _caveat(row),
-        }
+        suite = (collector.options.suite or library.slug).casefold()
+        parameters = [] if gemm else rocblas_output.parameters_of(row, arguments)
+        timed = BenchmarkResult(
+            suite, row.word("function"), parameters, kernel, protocol, environment, spec, origin, caveat=_caveat(row)
+        )
         if gemm:
-            return gemm_manifests(GemmResult(gemm=gemm, **shared), collector)
-        suite = (collector.stated.suite or library.slug).casefold()
-        parameters = parameters_of(row, arguments)
-        return manifests_of(BenchmarkResult(suite, row.word("function"), parameters, **shared), collector)
+            return gemm_manifests(gemm, timed, collector)
+        return manifests_of(timed, collector)
 
     def _kernel(self, result: Result, row: Row, library: Library, origin: Origin) -> ImportedKernel:
         """Describe the kernel. A solution's index means something only within one version of the library."""
-        tuning = tuning_of(row)
+        tuning = rocblas_output.tuning_of(row)
         index = row.number("solution_index") or self._numerals.value(result.solution.get("index", ""))
         if index is not None and index >= 0:
             tuning["solution"] = index
@@ -194,7 +179,7 @@ class _ResultConverter:
             tuning["solution"] = result.solution["name"]
         elif result.header and result.header.candidate:
             tuning["candidate"] = result.header.candidate
-        revision = self._collector.stated.revision
+        revision = self._collector.options.revision
         if revision and result.version and revision != result.version:
             self._collector.note("--revision does not apply to the rows whose output states the library's version.")
         name = f"{library.name} {row.word('function')}"
@@ -243,7 +228,7 @@ def _outcome(row: Row, microseconds: float, arguments: Sequence[str], library: L
 def _metric_name(column: str) -> str:
     if column == "hipblaslt-gb/s":
         return "gib_s"  # hipBLASLt divides by 2^30, and the others by 10^9.
-    if rate := RATE_COLUMN.fullmatch(column):
+    if rate := rocblas_output.RATE_COLUMN.fullmatch(column):
         return token(column.removeprefix(rate[1]))
     return token(column)
 

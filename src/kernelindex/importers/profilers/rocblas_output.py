@@ -44,10 +44,10 @@ DTYPES = {
     "bf6_r": "fp6_e3m2",
     "f4_r": "fp4_e2m1",
 }
-TIMING_SETTINGS = ("rotating_buffer", "flush", "use_gpu_timer")
+_TIMING_SETTINGS = ("rotating_buffer", "flush", "use_gpu_timer")
 
 _TUNING = ("splitk", "wgm", "algo", "flags")
-_NO_ARGUMENT = ("", "function", "solution_index", "cold_iters", "hot_iters", *TIMING_SETTINGS, *_TUNING)
+_NO_ARGUMENT = ("", "function", "solution_index", "cold_iters", "hot_iters", *_TIMING_SETTINGS, *_TUNING)
 # Clocks and efficiencies, which some builds print among the arguments.
 _READING = re.compile(r"freq|mclk|_gran$|_cu$|^mem_")
 _GEMM_FUNCTION = re.compile(r"matmul|gemm(_strided)?(_batched)?(_ex)?")
@@ -56,9 +56,6 @@ _IN_THE_SIGNATURE = re.compile(
 )
 _OFF = (0, "", "none", "false", "invalid")
 _COMPLEX = re.compile(r"\(([^\s:]+): ?(\S+)\)")  # Such as (1: 2).
-
-
-# Finds the results in a client's output, each with what the lines around it say.
 
 
 @dataclass(frozen=True)
@@ -179,7 +176,7 @@ def _header(line: Line) -> Header:
     return Header(columns, library, candidate)
 
 
-# Sorts the columns of a row into the problem, the kernel's tuning, and the figures.
+# Sorting a row's columns into the problem, the kernel's tuning, and the figures.
 
 
 def arguments_of(columns: Sequence[str]) -> list[str]:
@@ -233,17 +230,8 @@ def gemm_of(row: Row, arguments: Sequence[str]) -> Gemm | None:
     compute_type = row.word("compute_type")
     if not (a and b and c and d) or alpha is None or beta is None or compute_type not in ("", *DTYPES):
         return None
-    gemm = Gemm(
-        **sizes_in(row),
-        a=a,
-        b=b,
-        c=c,
-        d=d,
-        alpha=alpha,
-        beta=beta,
-        accumulator=_accumulator(row),
-        options=_options(row, arguments, a.dtype),
-    )
+    m, n, k, batch = sizes_in(row)
+    gemm = Gemm(m, n, k, batch, a, b, c, d, alpha, beta, _accumulator(row), _options(row, arguments, a.dtype))
     return gemm if gemm.is_computed else None
 
 

@@ -1,7 +1,7 @@
 """Imports the results of `vllm bench serve` and of `sglang.bench_serving`. Each becomes a serving run."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -23,19 +23,9 @@ from kernelindex.format.wording.text import dotted
 from kernelindex.importers.collector import Collector, ImportedResults, refuse_too_many_rows
 from kernelindex.importers.files import bad_field, count, finite, json_records, number, read_text
 from kernelindex.importers.formats import recognise, refuse_others, wrong_format
-from kernelindex.importers.machines import check_gpu_flag
 from kernelindex.importers.options import ImportOptions
-from kernelindex.importers.serving.setups import (
-    ServerOptions,
-    Setup,
-    ask_for,
-    check_lengths,
-    mean_length,
-    sglang_setup,
-    short_output_caveat,
-    vllm_setup,
-    workload_of,
-)
+from kernelindex.importers.serving import setups
+from kernelindex.importers.serving.setups import ServerOptions, Setup
 
 _LATENCY = re.compile(r"(mean|median|p[0-9]{1,3}(?:\.[0-9]{1,6})?)_(ttft|tpot|itl|e2el|e2e_latency)_ms")
 # These are kept and not compared. Some versions lack them, and goodput depends on bounds that no file states.
@@ -45,37 +35,6 @@ _OTHER_FIGURES = (
 )
 
 MAX_FILES = 1000
-
-
-# Reads the figures of a vLLM or SGLang result.
-
-
-def stated_measurements(row: Document) -> list[dict[str, Any]]:
-    """Return the throughputs, the latencies and the lengths that came back. Raises RefusedError."""
-    found = [
-        measurement("output_token_throughput_tps", "tokens_s", number(row, "output_throughput")),
-        measurement("request_throughput_rps", "requests_s", number(row, "request_throughput")),
-    ]
-    for key in sorted(row.value):
-        latency = _LATENCY.fullmatch(key)
-        # A file with p50 also has the median. Leaving it out keeps that file in the cohort of one without.
-        if latency and latency[1] != "p50":
-            metric = f"{latency[2].replace('e2el', 'e2e_latency')}_ms"
-            found.append(measurement(metric, "ms", number(row, key), latency[1].replace(".", "_")))
-    found.append(measurement("prompt_length", "tokens", mean_length(row, "total_input_tokens")))
-    found.append(measurement("output_length", "tokens", mean_length(row, "total_output_tokens")))
-    return found
-
-
-def measurement(metric: str, unit: str, value: float, statistic: str = "mean") -> dict[str, Any]:
-    return {"metric": metric, "statistic": statistic, "unit": unit, "value": value}
-
-
-def other_figures(row: Document) -> dict[str, float]:
-    return stated({key: finite(row.value.get(key)) for key in _OTHER_FIGURES})
-
-
-# Imports the results of `vllm bench serve` and of `sglang.bench_serving`. Each becomes a serving run.
 
 
 @dataclass(frozen=True)
@@ -97,8 +56,10 @@ def _source(name: str, url: str) -> Source:
 
 _VLLM_SOURCE = _source("vllm bench serve", "https://github.com/vllm-project/vllm")
 _SGLANG_SOURCE = _source("sglang.bench_serving", "https://github.com/sgl-project/sglang")
-VLLM = Tool("vllm", "vllm_bench_serve", _VLLM_SOURCE, vllm_setup, "num_prompts", True)
-SGLANG = Tool("sglang", "sglang_bench_serving", _SGLANG_SOURCE, sglang_setup, "total_output_tokens_retokenized", False)
+VLLM = Tool("vllm", "vllm_bench_serve", _VLLM_SOURCE, setups.vllm_setup, "num_prompts", True)
+SGLANG = Tool(
+    "sglang", "sglang_bench_serving", _SGLANG_SOURCE, setups.sglang_setup, "total_output_tokens_retokenized", False
+)
 
 
 def import_benchmark(
@@ -117,10 +78,10 @@ def import_benchmark(
                 results.append((name, row, tool.read_setup(row, flags)))
             except RefusedError as refusal:
                 collector.skip(name, refusal.findings[0])
-    _check_flags([setup for _, _, setup in results], options, flags, Place(str(path)))
-    importer = _Importer(tool, collector, flags)
+    setups.check_flags([setup for _, _, setup in results], options, flags, Place(str(path)))
+    converter = _ResultConverter(tool, collector, flags)
     for done, (name, row, setup) in enumerate(results, 1):
-        collector.row(name, partial(importer.manifests, name, row, setup))
+        collector.row(name, partial(converter.manifests, name, row, setup))
         progress("Reading results", done, len(results))
     return collector.result()
 
@@ -160,27 +121,8 @@ def _check_that_it_ran(row: Document) -> None:
         raise RefusedError(row.origin.place(("completed",)).error("no-measurement", message, hint))
 
 
-def _check_flags(setups: Sequence[Setup], options: ImportOptions, flags: ServerOptions, place: Place) -> None:
-    """Raise one SetupError for all that any result lacks, or for a flag that cannot be right."""
-    lacking: set[str] = set()
-    for setup in setups:
-        lacking.update(setup.missing_flags())
-        given = {
-            "--gpu": options.gpu,
-            "--gpu-count": flags.gpu_count,
-            "--observed-at": setup.date or options.observed_at,
-        }
-        lacking.update(flag for flag, value in given.items() if not value)
-    ask_for(lacking, place)
-    check_gpu_flag(options.gpu)
-    models = {setup.named_model for setup in setups if setup.named_model}
-    if flags.model and len(models) > 1:
-        message = f"The input has results of {len(models)} models, and this would make them one."
-        raise wrong_argument("--model", message, "Import each model's results by themselves.")
-
-
 @dataclass(frozen=True)
-class _Importer:
+class _ResultConverter:
     tool: Tool
     collector: Collector
     flags: ServerOptions
@@ -188,11 +130,11 @@ class _Importer:
     def manifests(self, name: str, row: Document, setup: Setup) -> list[Manifest]:
         """Return the manifests that a result's run cites, and then the run. Raises RefusedError."""
         origin = row.origin
-        measurements = stated_measurements(row)
-        caveats = [short_output_caveat(row, setup)]
+        measurements = _stated_measurements(row)
+        caveats = [setups.short_output_caveat(row, setup)]
         requests = completed = count(row, "completed")
         if self.tool.counts_requests:
-            check_lengths(row, setup)
+            setups.check_lengths(row, setup)
             requests = count(row, "num_prompts")
             if completed > requests:
                 raise bad_field(row, "completed", f"at most the {requests:,} requests that were sent")
@@ -204,7 +146,7 @@ class _Importer:
 
         model = self._model(setup, origin)
         stack, configuration = self._stack_and_configuration(setup, origin)
-        title, workload_spec = workload_of(row, setup, requests)
+        title, workload_spec = setups.workload_of(row, setup, requests)
         workload = self.collector.shared(kinds.SERVING_WORKLOAD, title, title, workload_spec, origin)
         observed_at = self.collector.instant(setup.date, origin) if setup.date else self.collector.observed_at
         spec = {
@@ -224,11 +166,11 @@ class _Importer:
                 "division": UNSPECIFIED,
                 "category": UNSPECIFIED,
                 "externalId": observed_at,
-                "metrics": other_figures(row),
+                "metrics": stated({key: finite(row.value.get(key)) for key in _OTHER_FIGURES}),
             },
             "caveats": list(filter(None, caveats)) or None,
         }
-        authors = [{"name": author} for author in self.collector.stated.authors]
+        authors = [{"name": author} for author in self.collector.options.authors]
         run = named_manifest(kinds.SERVING_RUN, name, name, stated(spec), origin, authors=authors or None)
         return [model, stack, configuration, workload, run]
 
@@ -255,7 +197,7 @@ class _Importer:
         return stack, self.collector.shared(kinds.CONFIGURATION, title, title, spec, origin)
 
     def _topology(self, setup: Setup) -> dict[str, Any]:
-        name = " ".join((self.collector.stated.gpu or "").split())
+        name = " ".join((self.collector.options.gpu or "").split())
         gpu = hardware(name)
         if gpu["architecture"] == "unknown":
             self.collector.note(f"{shown(name)} is kept as it is written. Only runs with that spelling are compared.")
@@ -272,3 +214,24 @@ class _Importer:
             "interconnect": self.flags.interconnect,
         }
         return stated(topology)
+
+
+def _stated_measurements(row: Document) -> list[dict[str, Any]]:
+    """Return the throughputs, the latencies and the lengths that came back. Raises RefusedError."""
+    found = [
+        measurement("output_token_throughput_tps", "tokens_s", number(row, "output_throughput")),
+        measurement("request_throughput_rps", "requests_s", number(row, "request_throughput")),
+    ]
+    for key in sorted(row.value):
+        latency = _LATENCY.fullmatch(key)
+        # A file with p50 also has the median. Leaving it out keeps that file in the cohort of one without.
+        if latency and latency[1] != "p50":
+            metric = f"{latency[2].replace('e2el', 'e2e_latency')}_ms"
+            found.append(measurement(metric, "ms", number(row, key), latency[1].replace(".", "_")))
+    found.append(measurement("prompt_length", "tokens", setups.mean_length(row, "total_input_tokens")))
+    found.append(measurement("output_length", "tokens", setups.mean_length(row, "total_output_tokens")))
+    return found
+
+
+def measurement(metric: str, unit: str, value: float, statistic: str = "mean") -> dict[str, Any]:
+    return {"metric": metric, "statistic": statistic, "unit": unit, "value": value}

@@ -17,16 +17,16 @@ from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Source
 from kernelindex.format.wording.serving import SLUG, SUBMITTER_SUFFIX
 from kernelindex.importers.collector import Collector, ImportedResults
-from kernelindex.importers.files import bad_field, count, finite, number, only_json, required
+from kernelindex.importers.files import bad_field, count, finite, number, one_or_many, only_json, required
 from kernelindex.importers.formats import refuse_others, wrong_format
 from kernelindex.importers.options import ImportOptions, missing
 
-RULES = "https://github.com/mlcommons/inference_policies/blob/master/inference_rules.adoc"
+_RULES = "https://github.com/mlcommons/inference_policies/blob/master/inference_rules.adoc"
 
-ROUND_DATES = {"v5.1": "2025-09-04T19:30:14Z", "v6.0": "2026-03-26T19:39:54Z"}
-ROUNDS_WITH_BOUNDS = ("v4.1", "v5.0", "v5.1", "v6.0")
+_ROUND_DATES = {"v5.1": "2025-09-04T19:30:14Z", "v6.0": "2026-03-26T19:39:54Z"}
+_ROUNDS_WITH_BOUNDS = ("v4.1", "v5.0", "v5.1", "v6.0")
 """The rounds whose rules have the bounds below."""
-SCENARIOS = ("offline", "server", "interactive")
+_SCENARIOS = ("offline", "server", "interactive")
 
 _LLAMA2 = (
     "llama2-70b-99",
@@ -47,11 +47,6 @@ _UNIT = "Tokens/s"
 _COLUMNS_TO_CHOOSE_BY = ("Category", "Suite", "Model", "Performance_Units")
 
 
-# MLPerf Inference's LLM benchmarks, as inference_rules.adoc defines them.
-#
-# These words and bounds are part of digests that the public catalog shares. Add rows, and never change one.
-
-
 @dataclass(frozen=True)
 class Benchmark:
     name: str
@@ -62,7 +57,9 @@ class Benchmark:
     quality_policy: str = "mlperf_closed_99"
 
 
-BENCHMARKS = {
+# As inference_rules.adoc defines them. These words and bounds are part of digests that the public catalog shares.
+# Add rows, and never change one.
+_BENCHMARKS = {
     "llama2-70b-99": Benchmark(*_LLAMA2),
     "llama2-70b-99.9": Benchmark(*_LLAMA2, quality_policy="mlperf_closed_99_9"),
     "mixtral-8x7b": Benchmark(
@@ -92,25 +89,6 @@ BENCHMARKS = {
 }
 
 
-def workload_spec(benchmark: Benchmark, scenario: str, round_name: str) -> dict[str, Any]:
-    dataset = {"name": benchmark.dataset}
-    if scenario == "offline":
-        return {"dataset": dataset, "streaming": False, "loadGeneration": "offline"}
-    spec = {"dataset": dataset, "streaming": True, "loadGeneration": "open_loop"}
-    if round_name not in ROUNDS_WITH_BOUNDS or scenario not in benchmark.bounds:
-        # Only their bounds tell Server from Interactive. Without those, the scenario's name must.
-        return {**spec, "arrival": f"poisson_{scenario}"}
-    ttft, tpot = benchmark.bounds[scenario]
-    return {**spec, "arrival": "poisson", "slo": [_bound("ttft_ms", ttft), _bound("tpot_ms", tpot)]}
-
-
-def _bound(metric: str, milliseconds: int) -> dict[str, Any]:
-    return {"metric": metric, "statistic": "p99", "operator": "<=", "value": milliseconds, "unit": "ms"}
-
-
-# Imports the LLM rows of MLPerf Inference's summary_results.json, with the digests of the public catalog.
-
-
 def import_mlperf(path: Path, options: ImportOptions, progress: Progress = no_progress) -> ImportedResults:
     """Import the closed division's datacenter results for language models. Raises RefusedError."""
     refuse_others(path, "mlperf", "json")
@@ -118,9 +96,8 @@ def import_mlperf(path: Path, options: ImportOptions, progress: Progress = no_pr
     if not isinstance(document.value, list) or not any(get_at(row, ("Submitter",)) for row in document.value):
         raise wrong_format(document.origin.place(), "mlperf", "JSON with no list of rows that have a `Submitter`")
     collector = Collector(options, {SLUG: _SOURCE})
-    for position in range(len(document.value)):
-        row = document.child(position)
-        name = " ".join(_text(row, key) for key in ("ID", "Model", "Scenario")).strip()[:200] or f"row {position + 1}"
+    for done, row in enumerate(one_or_many(document), 1):
+        name = " ".join(_text(row, key) for key in ("ID", "Model", "Scenario")).strip()[:200] or f"row {done}"
         try:
             reason = _reason_to_leave_out(row)
         except RefusedError as refusal:
@@ -130,7 +107,7 @@ def import_mlperf(path: Path, options: ImportOptions, progress: Progress = no_pr
             collector.pass_over(reason)
         else:
             collector.row(name, partial(_manifests, row, collector))
-        progress("Reading rows", position + 1, len(document.value))
+        progress("Reading rows", done, len(document.value))
     return collector.result()
 
 
@@ -142,7 +119,7 @@ def _reason_to_leave_out(row: Document) -> str | None:
         return "outside the datacenter suite"
     if unit.casefold() != _UNIT.casefold():
         return f"not in {_UNIT}"
-    if model not in BENCHMARKS:
+    if model not in _BENCHMARKS:
         return f"of {shown(model, 40)}, which is no known LLM benchmark"
     return None
 
@@ -150,9 +127,9 @@ def _reason_to_leave_out(row: Document) -> str | None:
 def _manifests(row: Document, collector: Collector) -> list[Manifest]:
     round_name, entry, submitter = (required(row, str, key).strip() for key in ("version", "ID", "Submitter"))
     benchmark_name = _text(row, "Model").strip()
-    benchmark = BENCHMARKS[benchmark_name]
+    benchmark = _BENCHMARKS[benchmark_name]
     scenario = _token(_text(row, "Scenario"))
-    if scenario not in SCENARIOS:
+    if scenario not in _SCENARIOS:
         raise bad_field(row, "Scenario", "Offline, Server or Interactive")
     topology = _topology(row)
     result = number(row, "Performance_Result")
@@ -200,18 +177,29 @@ def _manifests(row: Document, collector: Collector) -> list[Manifest]:
 def _model(benchmark: Benchmark, collector: Collector, origin: Origin) -> Manifest:
     name = f"mlperf {benchmark.name.removesuffix('-99')}"
     title = f"{benchmark.model} (MLPerf reference)"
-    return collector.shared(kinds.MODEL, name, title, {"model": title}, origin, sourceRefs=[{"url": RULES}])
+    return collector.shared(kinds.MODEL, name, title, {"model": title}, origin, sourceRefs=[{"url": _RULES}])
 
 
 def _workload(benchmark: Benchmark, scenario: str, round_name: str, collector: Collector, origin: Origin) -> Manifest:
-    spec = workload_spec(benchmark, scenario, round_name)
     title = f"{benchmark.name} · {scenario.title()}"
-    if scenario != "offline" and "slo" not in spec:
+    spec: dict[str, Any] = {"dataset": {"name": benchmark.dataset}, "streaming": True, "loadGeneration": "open_loop"}
+    if scenario == "offline":
+        spec |= {"streaming": False, "loadGeneration": "offline"}
+    elif round_name in _ROUNDS_WITH_BOUNDS and scenario in benchmark.bounds:
+        ttft, tpot = benchmark.bounds[scenario]
+        spec |= {"arrival": "poisson", "slo": [_bound("ttft_ms", ttft), _bound("tpot_ms", tpot)]}
+    else:
+        # Only their bounds tell Server from Interactive. Without those, the scenario's name must.
+        spec["arrival"] = f"poisson_{scenario}"
         collector.note(
             f"The latency bounds of {title} in round {shown(round_name)} are not known, so none is declared."
         )
-    references = [{"url": RULES}]
+    references = [{"url": _RULES}]
     return collector.shared(kinds.SERVING_WORKLOAD, f"mlperf {title}", title, spec, origin, sourceRefs=references)
+
+
+def _bound(metric: str, milliseconds: int) -> dict[str, Any]:
+    return {"metric": metric, "statistic": "p99", "operator": "<=", "value": milliseconds, "unit": "ms"}
 
 
 def _stack_and_configuration(row: Document, submitter: str) -> tuple[Manifest, Manifest]:
@@ -272,11 +260,11 @@ def _labels(row: Document, topology: dict[str, Any]) -> dict[str, str] | None:
 
 
 def _observed_at(round_name: str, collector: Collector, origin: Origin) -> str:
-    if round_name in ROUND_DATES:
-        if collector.stated.observed_at:
+    if round_name in _ROUND_DATES:
+        if collector.options.observed_at:
             collector.note(f"--observed-at does not apply to round {round_name}, whose date is known.")
-        return ROUND_DATES[round_name]
-    if not collector.stated.observed_at:
+        return _ROUND_DATES[round_name]
+    if not collector.options.observed_at:
         raise SetupError(missing("--observed-at", Place(origin.path)))
     return collector.observed_at
 

@@ -1,18 +1,23 @@
-"""The set-up of a result of vLLM or SGLang: its model, server and workload."""
+"""The set-up of a result of vLLM or SGLang: its model, server and workload. Flags fill in what the file leaves out.
+
+SGLang's `server_info` holds the server's keys, and vLLM's `--metadata` can hold anything. So only the fields that are
+named here are read, and no message quotes `server_info`.
+"""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from kernelindex.format.fields import get_at, stated, with_value
-from kernelindex.format.findings import Place, RefusedError, SetupError
+from kernelindex.format.findings import Place, RefusedError, wrong_argument
 from kernelindex.format.names import plain_dtype
 from kernelindex.format.naming import token
 from kernelindex.format.parsing.documents import Document
 from kernelindex.format.wording.text import dotted
 from kernelindex.importers.files import bad_field, count, finite, number, optional
-from kernelindex.importers.options import missing_flag
+from kernelindex.importers.machines import check_gpu_flag
+from kernelindex.importers.options import ImportOptions, require
 from kernelindex.registry.rules.comparison import arrival_with
 
 Length = int | Literal["dataset"]
@@ -28,7 +33,6 @@ _MISSING_FLAG_TEXTS = {
     "--dataset": ("where the prompts came from", "Pass --dataset, such as --dataset random or --dataset sharegpt."),
     "--input-len": ("how long the prompts were to be", "Pass --input-len in tokens, or `dataset` if none was set."),
     "--output-len": ("how long the outputs were to be", "Pass --output-len in tokens, or `dataset` if none was set."),
-    "--observed-at": ("when it was measured", "Pass --observed-at, such as --observed-at 2026-09-01."),
 }
 
 _PUBLIC_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
@@ -61,9 +65,6 @@ _CHAT_TEMPLATE_TOKENS = 100
 _SHORT_OUTPUT_SHARE = 0.9
 
 
-# The flags for what the results of vLLM and SGLang leave out, and how a missing one is asked for.
-
-
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions:
     gpu_count: int | None = None
@@ -82,23 +83,6 @@ class ServerOptions:
     output_len: Length | None = None
     range_ratio: float = 0
     """vLLM's: each length is drawn from within this share of the one that was asked for."""
-
-
-def ask_for(flags: Collection[str], place: Place) -> None:
-    """Raise one SetupError that names each of the flags, if there are any."""
-    findings = []
-    for flag, (what, hint) in _MISSING_FLAG_TEXTS.items():
-        if flag in flags:
-            findings.append(missing_flag(flag, what, hint, place))
-    if findings:
-        raise SetupError(*findings)
-
-
-# Reads what a result of vLLM or SGLang says about its model, server and requests, and fills in the rest from flags.
-#
-# SGLang's `server_info` holds the server's keys, and vLLM's `--metadata` can hold anything. So only fields that are
-# named
-# here are read, and no message quotes `server_info`.
 
 
 @dataclass(frozen=True)
@@ -128,16 +112,27 @@ class Setup:
     output: Span | None
     date: str | None = None
 
-    def missing_flags(self) -> Iterator[str]:
-        values = {
-            "--model": self.model,
-            "--server": self.server,
-            "--server-version": self.version,
-            "--dataset": self.dataset,
-            "--input-len": self.prompt,
-            "--output-len": self.output,
-        }
-        return (flag for flag, value in values.items() if not value)
+
+def check_flags(setups: Sequence[Setup], options: ImportOptions, flags: ServerOptions, place: Place) -> None:
+    """Raise one SetupError for all that any result lacks, or for a flag that cannot be right."""
+    given = {
+        "--gpu": options.gpu,
+        "--gpu-count": flags.gpu_count,
+        "--model": all(setup.model for setup in setups),
+        "--server": all(setup.server for setup in setups),
+        "--server-version": all(setup.version for setup in setups),
+        "--dataset": all(setup.dataset for setup in setups),
+        "--input-len": all(setup.prompt for setup in setups),
+        "--output-len": all(setup.output for setup in setups),
+        "--observed-at": options.observed_at or all(setup.date for setup in setups),
+    }
+    if setups:
+        require(given, place, _MISSING_FLAG_TEXTS)
+    check_gpu_flag(options.gpu)
+    models = {setup.named_model for setup in setups if setup.named_model}
+    if flags.model and len(models) > 1:
+        message = f"The input has results of {len(models)} models, and this would make them one."
+        raise wrong_argument("--model", message, "Import each model's results by themselves.")
 
 
 def vllm_setup(row: Document, flags: ServerOptions) -> Setup:
@@ -248,7 +243,7 @@ def _count(info: object, key: str) -> int | None:
     return value if isinstance(value, int) and value > 0 else None
 
 
-# Turns the load and the lengths of a vLLM or SGLang result into a workload.
+# The workload, from the load and the lengths.
 
 
 def workload_of(row: Document, setup: Setup, requests: int) -> tuple[str, dict[str, Any]]:

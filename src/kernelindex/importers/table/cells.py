@@ -43,17 +43,17 @@ _FAILED = re.compile(r"(?i)(0([.,]0+)?|false|no|n|fail(ed|ure)?|incorrect|wrong|
 
 # A quantity is the set of units that it can have.
 TIME = frozenset(NANOSECONDS_IN)
-RATE = frozenset(unit for unit, better in BETTER.items() if better == "higher")
-MEMORY = frozenset(BETTER) - TIME - RATE
-BANDWIDTH = frozenset(GB_S_IN)
-ARITHMETIC = frozenset(TFLOPS_IN)
+_RATE = frozenset(unit for unit, better in BETTER.items() if better == "higher")
+MEMORY = frozenset(BETTER) - TIME - _RATE
+_BANDWIDTH = frozenset(GB_S_IN)
+_ARITHMETIC = frozenset(TFLOPS_IN)
 
 _TIME_WORDS = "(?:elapsed[ _-])?time|latency|duration|runtime|walltime|elapsed|耗时|时间|延迟"
 _QUANTITIES = (
     (re.compile(rf"(?i)^({_TIME_WORDS})(?![a-z])|(?<![a-z])({_TIME_WORDS})\)?$"), TIME),
     # Gbps are gigabits to some and gigabytes to others, so it names a quantity and no unit.
-    (re.compile(r"(?i)^bandwidth(?![a-z])|(?<![a-z])((mem(ory)?[ _-])?(bandwidth|bw)|[mgt]bp?s|带宽)\)?$"), BANDWIDTH),
-    (re.compile(r"(?i)^throughput(?![a-z])|(?<![a-z])(throughput|吞吐量?)\)?$"), RATE),
+    (re.compile(r"(?i)^bandwidth(?![a-z])|(?<![a-z])((mem(ory)?[ _-])?(bandwidth|bw)|[mgt]bp?s|带宽)\)?$"), _BANDWIDTH),
+    (re.compile(r"(?i)^throughput(?![a-z])|(?<![a-z])(throughput|吞吐量?)\)?$"), _RATE),
     (re.compile(r"(?i)(?<![a-z])(?<!shared.)(?<!global.)(peak[ _-])?(mem|memory|vram)([ _-]usage)?\)?$"), MEMORY),
 )
 _STATISTIC = re.compile(
@@ -99,9 +99,6 @@ PASSES = {
 _GPU_VARIANTS = ("PCIE", "SXM", "SXM4", "SXM5", "NVL", "TI", "SUPER", "ADA")
 _SIZE_VALUE = re.compile(r"(?i)[(\[]?\d[\d.]* ?([kmg]i?b?)?( ?[x\u00d7*,^] ?\d+[kmg]?)*[²³]?,?[)\]]?")
 _SETTING = re.compile(r"([A-Za-z_]\w*) ?= ?([\w.]+)")
-
-
-# Reads one cell: its text without Markdown, and the figures in it.
 
 
 class Figure(NamedTuple):
@@ -177,7 +174,7 @@ class Heading:
 
 def quantity_of(unit: str) -> frozenset[str]:
     """Return the units that measure the same thing as `unit`."""
-    for quantity in (TIME, MEMORY, BANDWIDTH, ARITHMETIC):
+    for quantity in (TIME, MEMORY, _BANDWIDTH, _ARITHMETIC):
         if unit in quantity:
             return quantity
     return frozenset({unit})
@@ -201,14 +198,14 @@ def read_heading(text: str) -> Heading:
     quantity = quantity_of(unit) if unit else frozenset()
     for pattern, units in _QUANTITIES:
         match = pattern.search(label)
-        if match and unit in MEMORY and units <= RATE:
+        if match and unit in MEMORY and units <= _RATE:
             unit = None  # `bandwidth_gb` is short for a rate, and is no amount of memory.
         if match and (not unit or unit in units):
             label = _without(match, label)
             quantity = quantity_of(unit) if unit else units
             break
     if not quantity and re.search(r"(?i)/s(ec)?\b", label):
-        quantity = RATE  # Its unit is not one that is known, but it is no time.
+        quantity = _RATE  # Its unit is not one that is known, but it is no time.
     if _FILLER.fullmatch(label):
         label = ""
     return Heading(name, label, unit, quantity, statistic)

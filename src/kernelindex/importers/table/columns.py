@@ -7,23 +7,13 @@ from dataclasses import replace
 from kernelindex.format.findings import SetupError, choose_from, shown, wrong_argument
 from kernelindex.format.units import BETTER, unit_of
 from kernelindex.importers.sheets import Numerals
+from kernelindex.importers.table import questions
 from kernelindex.importers.table.cells import KERNEL_NAME, MEMORY, PASSES, TIME, WHERE_TIMED, plain, quantity_of, words
 from kernelindex.importers.table.grid import Grid, unclear
-from kernelindex.importers.table.questions import (
-    AmbiguousError,
-    Flags,
-    refuse_hidden_kernels,
-    refuse_no_figures,
-    refuse_unnamed_ratio,
-    with_kernel_column,
-    with_unknown_columns,
-)
-from kernelindex.importers.table.roles import Column, Columns, Content, Role, Told, describe_columns, headings, role_of
+from kernelindex.importers.table.questions import AmbiguousError, Flags
+from kernelindex.importers.table.roles import Column, Content, Layout, Named, Role, describe_columns, headings, role_of
 
 CENTRAL_STATISTICS = (None, "mean", "median")
-
-
-# Settles what each column holds, from the user's flags and the table's evidence. Where those fall short, it asks.
 
 
 def sort_columns(
@@ -31,9 +21,9 @@ def sort_columns(
     numerals: Numerals,
     sizes: Sequence[str],
     only: Sequence[str],
-    kernel_column: str | None = None,
-    across: str | None = None,
-) -> Columns:
+    kernel_column: str | None,
+    across: str | None,
+) -> Layout:
     """Sort the columns by what they hold. Raises RefusedError.
 
     The last four arguments are what --x, --column, --kernel-column and --across give.
@@ -46,7 +36,7 @@ def sort_columns(
     if len(named_kernels) > 1:
         raise wrong_argument("--kernel-column", "This names several columns.", "Name one, and give the others to --x.")
     named_figures = _named([column for column in rest if column not in named_kernels], only, "--column")
-    told = Told(bool(named_sizes), bool(named_figures), bool(named_kernels))
+    named = Named(bool(named_sizes), bool(named_figures), bool(named_kernels))
 
     for column, role in roles.items():
         if column in named_sizes:
@@ -56,33 +46,45 @@ def sort_columns(
         elif column in named_figures:
             roles[column] = Role.FIGURES
         else:
-            roles[column] = _role_beside_flags(role, told)
-    if not told.sizes and columns[0] not in (*named_kernels, *named_figures):
+            roles[column] = _role_beside_flags(role, named)
+    if not named.sizes and columns[0] not in (*named_kernels, *named_figures):
         roles[columns[0]] = _role_of_first(columns[0], roles)
 
-    found = _by_role(roles, across)
-    unknown = [column for column, role in roles.items() if role is Role.UNKNOWN]
-    candidates = [column for column, role in roles.items() if role is Role.KERNEL_NAMES]
-    if not candidates and any(column.states_a_quantity for column in found.kernels):
+    def having(wanted: Role) -> tuple[Column, ...]:
+        return tuple(column for column, role in roles.items() if role is wanted)
+
+    layout = Layout(
+        header=grid.header.place,
+        named=named,
+        sizes=having(Role.SIZE),
+        kernels=having(Role.FIGURES),
+        others=(),
+        metric_names=having(Role.METRIC_NAMES),
+        gpu_names=next(iter(having(Role.GPU_NAMES)), None),
+        checks=having(Role.CHECK),
+        across=across,
+    )
+    candidates = having(Role.KERNEL_NAMES)
+    if not candidates and any(column.states_a_quantity for column in layout.kernels):
         # This is asked first, since the answers to the other questions would name that column as a size.
-        refuse_hidden_kernels(found, told, grid)
-    if not told.figures:
-        found = with_unknown_columns(found, unknown, candidates, told, grid)
-        refuse_no_figures(found, columns, grid)
-        refuse_unnamed_ratio(found, grid, numerals)
-    found = with_kernel_column(found, candidates, told, grid)
+        questions.refuse_hidden_kernels(layout)
+    if not named.figures:
+        layout = questions.with_unknown_columns(layout, having(Role.UNKNOWN), candidates)
+        questions.refuse_no_figures(layout, columns)
+        questions.refuse_unnamed_ratio(layout, grid, numerals)
+    layout = questions.with_kernel_column(layout, candidates)
 
-    used = {*found.sizes, *found.kernels, *found.metric_names, found.kernel_names, found.gpu_names}
-    return replace(found, others=tuple(column for column in columns if column not in used))
+    used = {*layout.sizes, *layout.kernels, *layout.metric_names, layout.kernel_names, layout.gpu_names}
+    return replace(layout, others=tuple(column for column in columns if column not in used))
 
 
-def _role_beside_flags(role: Role, told: Told) -> Role:
+def _role_beside_flags(role: Role, named: Named) -> Role:
     """Return the role of a column that no flag names. A flag names every column of its kind."""
-    if role is Role.KERNEL_NAMES and told.kernel_names:
+    if role is Role.KERNEL_NAMES and named.kernel_names:
         role = Role.SIZE
-    if role is Role.SIZE and told.sizes:
+    if role is Role.SIZE and named.sizes:
         return Role.UNKNOWN
-    if role is Role.FIGURES and told.figures:
+    if role is Role.FIGURES and named.figures:
         return Role.NOT_NEEDED
     return role
 
@@ -121,21 +123,6 @@ def _counts_up(column: Column) -> bool:
     return all(cell in (str(number), str(number + 1)) for number, cell in enumerate(column.cells))
 
 
-def _by_role(roles: dict[Column, Role], across: str | None) -> Columns:
-    def having(wanted: Role) -> tuple[Column, ...]:
-        return tuple(column for column, role in roles.items() if role is wanted)
-
-    return Columns(
-        sizes=having(Role.SIZE),
-        kernels=having(Role.FIGURES),
-        others=(),
-        metric_names=having(Role.METRIC_NAMES),
-        gpu_names=next(iter(having(Role.GPU_NAMES)), None),
-        checks=having(Role.CHECK),
-        across=across,
-    )
-
-
 def _named(columns: Sequence[Column], names: Sequence[str], flag: str) -> list[Column]:
     """Return the columns that `flag` names. A value that is not a column's name is split at commas."""
     wanted = []
@@ -157,9 +144,6 @@ def _called(columns: Sequence[Column], name: str) -> list[Column]:
     return exact or [column for column in columns if text and text == column.label.casefold()]
 
 
-# Narrows the columns of figures to one for each kernel and metric.
-
-
 def stated_unit(written: str | None) -> str | None:
     """Return the unit that --unit gives. Raises SetupError if it is unknown."""
     if written is None:
@@ -175,20 +159,17 @@ def unit_conflict(unit: str, text: str) -> SetupError:
     return wrong_argument("--unit", message, "Leave --unit out: the table's own units are used.")
 
 
-def choose_figures(layout: Columns, unit: str | None, statistic: str | None, are_named: bool, grid: Grid) -> Columns:
-    """Move the columns that give no run to `others`. Raises RefusedError.
-
-    `unit` and `statistic` are the values of the flags, and `are_named` tells whether --column was given.
-    """
+def choose_figures(layout: Layout, unit: str | None, statistic: str | None) -> Layout:
+    """Move the columns that give no run to `others`, by the values of --unit and --statistic. Raises RefusedError."""
     kept = list(layout.kernels)
     if layout.kernel_names:
         kept = [_without_place(column) for column in kept]
-    if not are_named:
+    if not layout.named.figures:
         kept = [column for column in kept if not _is_spread(column, kept)]
         kept = _with_an_owner(kept, layout)
-    kept = _in_unit(kept, unit) if unit else _with_known_unit(kept, are_named)
+    kept = _in_unit(kept, unit) if unit else _with_known_unit(kept, layout.named.figures)
     kept = _with_passes(kept)
-    kept = _one_for_each_kernel(kept, statistic, are_named, grid)
+    kept = _one_for_each_kernel(kept, statistic, layout)
     dropped = [column for column in layout.kernels if column not in kept]
     others = sorted([*layout.others, *dropped], key=lambda column: column.position)
     return replace(layout, kernels=tuple(kept), others=tuple(others))
@@ -208,7 +189,7 @@ def _is_spread(column: Column, columns: Sequence[Column]) -> bool:
     return column.label.casefold() in central or bool(central and not column.label)
 
 
-def _with_an_owner(columns: list[Column], layout: Columns) -> list[Column]:
+def _with_an_owner(columns: list[Column], layout: Layout) -> list[Column]:
     """Leave out a column such as `TFLOPS` beside those of several kernels, since it could be any one's."""
     owners = {column.label.casefold() for column in columns if column.label}
     if layout.kernel_names or len(owners) < 2:
@@ -264,7 +245,7 @@ def _subject(column: Column) -> object:
     return column.label.casefold(), column.pass_name, metric
 
 
-def _one_for_each_kernel(columns: list[Column], statistic: str | None, are_named: bool, grid: Grid) -> list[Column]:
+def _one_for_each_kernel(columns: list[Column], statistic: str | None, layout: Layout) -> list[Column]:
     """Choose among columns such as `Fused mean` and `Fused median`. Raises RefusedError if no flag does."""
     counts = Counter(map(_subject, columns))
     rivals = [column for column in columns if counts[_subject(column)] > 1]
@@ -273,16 +254,16 @@ def _one_for_each_kernel(columns: list[Column], statistic: str | None, are_named
     seen = set()
     for column in rivals:
         if column.heading.casefold() in seen:
-            raise unclear(grid.header.place, f"Two columns are called {shown(column.name)}.", "Rename or delete one.")
+            raise unclear(layout.header, f"Two columns are called {shown(column.name)}.", "Rename or delete one.")
         seen.add(column.heading.casefold())
-    if are_named:
+    if layout.named.figures:
         return [replace(column, label=column.heading) if column in rivals else column for column in columns]
 
     first = [column for column in rivals if _subject(column) == _subject(rivals[0])]
     statistics = [column.statistic for column in first]
     if statistic and statistics.count(statistic) == 1:
         kept = [column for column in columns if column not in first or column.statistic == statistic]
-        return _one_for_each_kernel(kept, statistic, are_named, grid)
+        return _one_for_each_kernel(kept, statistic, layout)
 
     answers: dict[str, Flags] = {}
     for column in first:
@@ -292,4 +273,4 @@ def _one_for_each_kernel(columns: list[Column], statistic: str | None, are_named
         answers[f"To take {shown(column.heading)}"] = flags
     answers["If they measure different things"] = {"--column": headings(columns)}
     message = f"The columns {shown(first[0].heading)} and {shown(first[1].heading)} seem to measure the same."
-    raise AmbiguousError(grid.header.place, message, answers)
+    raise AmbiguousError(layout.header, message, answers)

@@ -8,27 +8,11 @@ from dataclasses import dataclass, replace
 from kernelindex.format.findings import Finding, shown
 from kernelindex.format.naming import token
 from kernelindex.importers.sheets import Line, Numerals, half_width, is_numeral
-from kernelindex.importers.table.cells import (
-    CHECK,
-    COMPARISON,
-    SIZE,
-    SUMMARY,
-    SUMMARY_OF_SIZES,
-    Figure,
-    Heading,
-    figures_in,
-    gpu_in,
-    is_ratio,
-    looks_like_size,
-    quantity_of,
-    read_heading,
-    settings_in,
-    verdict,
-    words,
-)
+from kernelindex.importers.table import cells as vocabulary
+from kernelindex.importers.table.cells import Figure, Heading, figures_in, is_ratio, read_heading, verdict, words
 from kernelindex.importers.table.columns import CENTRAL_STATISTICS, unit_conflict
 from kernelindex.importers.table.grid import Grid, is_wide, unclear
-from kernelindex.importers.table.roles import Column, Columns, is_derived
+from kernelindex.importers.table.roles import Column, Layout, is_derived
 
 _DITTO = ("", '"', "〃")
 
@@ -36,69 +20,6 @@ _BOOLEANS = {"true": True, "false": False}
 _NO_METRIC = Heading("", "")
 
 Sizes = tuple[tuple[str, object], ...]
-
-
-# Prepares a table's rows: it leaves out those that sum up the others, and fills in merged cells.
-
-
-def split_off_summaries(grid: Grid) -> tuple[Grid, list[str]]:
-    """Return the grid without rows such as `average` and `Speed-up`, and the names of those rows."""
-    # The columns in which most cells have a digit hold sizes or figures, so that `mean` is no operation there.
-    numeric = []
-    for position in range(len(grid.header.cells)):
-        with_digit = sum(bool(re.search(r"\d", row.cells[position])) for row in grid.rows)
-        numeric.append(with_digit >= len(grid.rows) / 2)
-    rows = []
-    names = []
-    for row in grid.rows:
-        if name := _summary_name(row, numeric):
-            names.append(name)
-        else:
-            rows.append(row)
-    return Grid(grid.header, tuple(rows)), names
-
-
-def _summary_name(row: Line, numeric: Sequence[bool]) -> str | None:
-    for position, cell in enumerate(row.cells):
-        if not cell or figures_in(cell):
-            continue
-        text = words(cell.partition("(")[0])
-        is_first = not any(row.cells[:position])
-        if is_first and COMPARISON.search(text):
-            return cell
-        if (is_first or numeric[position]) and SUMMARY.fullmatch(text):
-            return cell
-        if numeric[position] and SUMMARY_OF_SIZES.fullmatch(text):
-            return cell
-    return None
-
-
-def refuse_sections(grid: Grid) -> None:
-    """Raise RefusedError if rows with only a label, such as `FP16`, divide the table. Its parts must not compete."""
-    labels = [row for row in grid.rows if not is_wide(row) and not looks_like_size("".join(row.cells))]
-    if len(labels) > 1 and labels[0] is grid.rows[0]:
-        message = f"Labels such as {shown(''.join(labels[0].cells))} divide the table into parts."
-        hint = "Give each part a table of its own, or put its label in a column of each row."
-        raise unclear(labels[1].place, message, hint)
-
-
-def with_merged_cells_filled(grid: Grid, layout: Columns) -> Grid:
-    """Fill a row's leading empty cells from the row above, where a later cell still tells the two apart."""
-    keys = [*layout.sizes, *layout.metric_names, layout.kernel_names, layout.gpu_names]
-    positions = sorted(column.position for column in keys if column)
-    rows: list[Line] = []
-    for row in grid.rows:
-        cells = list(row.cells)
-        if rows and any(cells[position] not in _DITTO for position in positions):
-            for position in positions:
-                if cells[position] not in _DITTO:
-                    break
-                cells[position] = rows[-1].cells[position]
-        rows.append(Line(row.place, tuple(cells)))
-    return Grid(grid.header, tuple(rows))
-
-
-# Makes an entry of each figure in a table, with its kernel, sizes and unit, wherever the table keeps those.
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +47,7 @@ def parameter(text: str, numerals: Numerals) -> object:
 
 
 class EntryReader:
-    def __init__(self, grid: Grid, layout: Columns, numerals: Numerals, unit: str | None) -> None:
+    def __init__(self, grid: Grid, layout: Layout, numerals: Numerals, unit: str | None) -> None:
         """Prepare to read a table. `unit` is the value of --unit."""
         self.left_out: Counter[str] = Counter()
         """How many figures were not needed, by reason."""
@@ -163,7 +84,7 @@ class EntryReader:
         if not self._layout.metric_names:
             return
         for row in self._grid.rows:
-            if CHECK.search(words(self._metric_text(row))):
+            if vocabulary.CHECK.search(words(self._metric_text(row))):
                 for column in self._layout.kernels:
                     if verdict(row.cells[column.position]) is False:
                         yield self._subject(row, column)
@@ -202,7 +123,7 @@ class EntryReader:
                 return f"cells of {shown(text)}, which is no kernel's time, rate or memory"
         if not self._unit or not metric.quantity:
             return None
-        if metric.unit != self._unit and metric.unit in quantity_of(self._unit):
+        if metric.unit != self._unit and metric.unit in vocabulary.quantity_of(self._unit):
             raise unit_conflict(self._unit, metric.unit or "")
         if self._unit not in metric.quantity:
             return f"figures that are not in {self._unit}"
@@ -229,9 +150,9 @@ class EntryReader:
     def _sizes_in_heading(self, column: Column) -> Sizes:
         layout = self._layout
         written = [("pass", column.pass_name)] if column.pass_name else []
-        is_the_gpu = gpu_in(column.label) and len({other.label for other in layout.kernels}) == 1
+        is_the_gpu = vocabulary.gpu_in(column.label) and len({other.label for other in layout.kernels}) == 1
         if column.label and (layout.kernel_names or layout.across) and not is_the_gpu:
-            written += settings_in(column.label) or [(self._name_across(column), column.label)]
+            written += vocabulary.settings_in(column.label) or [(self._name_across(column), column.label)]
         return tuple((name, parameter(text, self._numerals)) for name, text in written)
 
     def _name_across(self, column: Column) -> str:
@@ -239,9 +160,9 @@ class EntryReader:
         if self._layout.across:
             return self._layout.across
         corner = self._layout.kernel_names
-        if corner and SIZE.search(words(corner.heading)):
+        if corner and vocabulary.SIZE.search(words(corner.heading)):
             return corner.heading
-        return "size" if looks_like_size(column.label) else "case"
+        return "size" if vocabulary.looks_like_size(column.label) else "case"
 
     def _fault_of(self, row: Line) -> Finding | None:
         """Return why none of a row's figures can be placed, if that is so."""
@@ -266,7 +187,7 @@ class EntryReader:
         elif not figures:
             yield _no_figure(entry, "is empty" if not cell else f"holds {shown(cell)}, which is no figure above zero")
         for figure in figures:
-            if self._unit and figure.unit and figure.unit not in quantity_of(self._unit):
+            if self._unit and figure.unit and figure.unit not in vocabulary.quantity_of(self._unit):
                 self.left_out[f"figures that are not in {self._unit}"] += 1
             else:
                 yield self._with_figure(entry, figure, metric)
@@ -308,7 +229,7 @@ def _is_mostly_numbers(column: Column, grid: Grid) -> bool:
     return sum(map(is_numeral, column.cells)) > len(grid.rows) / 2
 
 
-def _checks_of(column: Column, layout: Columns) -> list[tuple[Column, bool]]:
+def _checks_of(column: Column, layout: Layout) -> list[tuple[Column, bool]]:
     """Return the checks that bear on a column's figures, and for each whether it is about this kernel alone."""
     if not layout.checks:
         return []
@@ -316,9 +237,69 @@ def _checks_of(column: Column, layout: Columns) -> list[tuple[Column, bool]]:
     has_one_kernel = bool(layout.kernel_names) or len({other.label for other in layout.kernels}) == 1
     checks = []
     for check in layout.checks:
-        owner = " ".join(CHECK.sub("", words(check.heading)).split())
+        owner = " ".join(vocabulary.CHECK.sub("", words(check.heading)).split())
         if not owner or owner not in kernels:
             checks.append((check, has_one_kernel))
         elif owner == words(column.label):
             checks.append((check, True))
     return checks
+
+
+# Preparing the rows, before they are read.
+
+
+def split_off_summaries(grid: Grid) -> tuple[Grid, list[str]]:
+    """Return the grid without rows such as `average` and `Speed-up`, and the names of those rows."""
+    # The columns in which most cells have a digit hold sizes or figures, so that `mean` is no operation there.
+    numeric = []
+    for position in range(len(grid.header.cells)):
+        with_digit = sum(bool(re.search(r"\d", row.cells[position])) for row in grid.rows)
+        numeric.append(with_digit >= len(grid.rows) / 2)
+    rows = []
+    names = []
+    for row in grid.rows:
+        if name := _summary_name(row, numeric):
+            names.append(name)
+        else:
+            rows.append(row)
+    return Grid(grid.header, tuple(rows)), names
+
+
+def _summary_name(row: Line, numeric: Sequence[bool]) -> str | None:
+    for position, cell in enumerate(row.cells):
+        if not cell or figures_in(cell):
+            continue
+        text = words(cell.partition("(")[0])
+        is_first = not any(row.cells[:position])
+        if is_first and vocabulary.COMPARISON.search(text):
+            return cell
+        if (is_first or numeric[position]) and vocabulary.SUMMARY.fullmatch(text):
+            return cell
+        if numeric[position] and vocabulary.SUMMARY_OF_SIZES.fullmatch(text):
+            return cell
+    return None
+
+
+def refuse_sections(grid: Grid) -> None:
+    """Raise RefusedError if rows with only a label, such as `FP16`, divide the table. Its parts must not compete."""
+    labels = [row for row in grid.rows if not is_wide(row) and not vocabulary.looks_like_size("".join(row.cells))]
+    if len(labels) > 1 and labels[0] is grid.rows[0]:
+        message = f"Labels such as {shown(''.join(labels[0].cells))} divide the table into parts."
+        hint = "Give each part a table of its own, or put its label in a column of each row."
+        raise unclear(labels[1].place, message, hint)
+
+
+def with_merged_cells_filled(grid: Grid, layout: Layout) -> Grid:
+    """Fill a row's leading empty cells from the row above, where a later cell still tells the two apart."""
+    keys = [*layout.sizes, *layout.metric_names, layout.kernel_names, layout.gpu_names]
+    positions = sorted(column.position for column in keys if column)
+    rows: list[Line] = []
+    for row in grid.rows:
+        cells = list(row.cells)
+        if rows and any(cells[position] not in _DITTO for position in positions):
+            for position in positions:
+                if cells[position] not in _DITTO:
+                    break
+                cells[position] = rows[-1].cells[position]
+        rows.append(Line(row.place, tuple(cells)))
+    return Grid(grid.header, tuple(rows))

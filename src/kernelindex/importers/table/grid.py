@@ -193,7 +193,7 @@ def _unnamed_column_error(rows: Sequence[Line], column: int, delimiter: str, is_
     return unclear(row.place, message, "Name it in the header, or delete it.")
 
 
-# Recognises tritonbench's table, and makes a plain table of it.
+# tritonbench's table.
 
 
 def is_tritonbench_table(grid: Grid, delimiter: str) -> bool:

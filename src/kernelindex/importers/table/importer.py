@@ -35,7 +35,7 @@ from kernelindex.importers.table.entries import (
 from kernelindex.importers.table.grid import Grid, as_plain_table, find_grid, is_tritonbench_table
 from kernelindex.importers.table.pages import Table, find_tables, is_markdown, pick_table
 from kernelindex.importers.table.questions import AmbiguousError, Flags
-from kernelindex.importers.table.roles import Column, Columns, Content, is_derived, size_flags
+from kernelindex.importers.table.roles import Column, Content, Layout, is_derived, size_flags
 
 _MAX_LISTED = 8
 
@@ -47,9 +47,6 @@ _SOURCE = Source(
     attribution="Measured by whoever submitted each run. A table states no method and no licence.",
 )
 _MAX_TITLE = 100
-
-
-# Takes one table from its lines to its entries, and says how it was read.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +72,7 @@ class TableOptions:
 
 
 @dataclass(frozen=True)
-class ReadTable:
+class _ReadTable:
     header: Place
     entries: Sequence[Entry]
     left_out: Counter[str]
@@ -86,146 +83,8 @@ class ReadTable:
     summary: str
 
 
-def read_table(sheet: Sheet, options: TableOptions, whole_file: Place) -> ReadTable:
-    """Read a table as the options say, and otherwise as it shows itself. Raises RefusedError."""
-    unit = stated_unit(options.unit)
-    grid = find_grid(sheet, whole_file)
-    is_tritonbench = is_tritonbench_table(grid, sheet.delimiter)
-    if is_tritonbench:
-        grid = as_plain_table(grid, options.sizes)
-    grid, summaries = split_off_summaries(grid)
-    refuse_sections(grid)
-    numerals = numerals_of(_numbers_with_places(grid), sheet.delimiter, options.decimal)
-    candidates = sort_columns(grid, numerals, options.sizes, options.columns, options.kernel_column, options.across)
-    _refuse_cut_figure(sheet, grid, candidates, numerals)
-    layout = choose_figures(candidates, unit, options.statistic, bool(options.columns), grid)
-    if len(grid.rows) * len(layout.kernels) > MAX_ROWS:
-        message = f"The table has more than {MAX_ROWS:,} results, the limit for one import."
-        raise RefusedError(whole_file.error("too-large", message, "Split it, and import each part."))
-
-    reader = EntryReader(with_merged_cells_filled(grid, layout), layout, numerals, unit)
-    entries = list(reader.entries())
-    if not options.repeats:
-        _refuse_repeats(entries, layout)
-
-    left_out = reader.left_out
-    for column in layout.others:
-        reason = _why_left_out(column, layout, unit)
-        left_out[f"cells of the column {shown(column.heading)}, {reason}"] += len(grid.rows)
-    for name in summaries:
-        left_out[f"cells of the row {shown(name)}, which is no measurement"] += len(layout.kernels) + len(layout.others)
-    # tritonbench's source shows that its times are medians, and that it works its rates out from them.
-    statistic = options.statistic or ("median" if is_tritonbench else "reported")
-    symbols = _symbols(layout, candidates, is_tritonbench)
-    return ReadTable(grid.header.place, entries, left_out, symbols, statistic, _summary(grid, layout, entries))
-
-
-def _numbers_with_places(grid: Grid) -> Iterator[tuple[str, Place]]:
-    for row in grid.rows:
-        for cell in row.cells:
-            for figure in figures_in(cell):
-                yield figure.number, row.place
-
-
-def _refuse_cut_figure(sheet: Sheet, grid: Grid, layout: Columns, numerals: Numerals) -> None:
-    """Raise RefusedError if the file ends in the middle of its last figure.
-
-    This can be seen because Triton gives every figure the same number of decimals.
-    """
-    if not sheet.unfinished or not grid.rows or grid.rows[-1].place != sheet.lines[-1].place:
-        return
-    if layout.kernels[-1].position != len(grid.header.cells) - 1:
-        return
-    *earlier, last = [row.cells[column.position] for row in grid.rows for column in layout.kernels]
-    if last and not is_numeral(last):
-        return
-    decimals = {numerals.decimals(cell) for cell in earlier if is_numeral(cell)}
-    if len(decimals) == 1 and numerals.decimals(last) < min(decimals):
-        raise cut_off(grid.rows[-1].place, "its last figure is shorter than every other")
-
-
-def _refuse_repeats(entries: Sequence[Entry], layout: Columns) -> None:
-    """Raise AmbiguousError if two different rows give one kernel a figure for the same sizes."""
-    first_entries: dict[object, Entry] = {}
-    for entry in entries:
-        if entry.fault:
-            continue
-        metric = TIME if entry.unit in TIME else entry.unit
-        first = first_entries.setdefault((entry.kernel.casefold(), entry.sizes, entry.gpu, metric), entry)
-        if first.row.cells != entry.row.cells:
-            raise _repeats_question(first, entry, layout)
-
-
-def _repeats_question(first: Entry, second: Entry, layout: Columns) -> AmbiguousError:
-    answers: dict[str, Flags] = {"If they are repeats of one measurement": {"--repeats": []}}
-    unused = [column for column in layout.others if column not in layout.checks and not column.states_a_quantity]
-    if not layout.sizes and not layout.kernel_names:
-        unused.append(layout.kernels[0])
-    for column in sorted(unused, key=lambda column: is_derived(column.heading)):
-        if first.row.cells[column.position] == second.row.cells[column.position]:
-            continue
-        if column.content is Content.TEXT and not layout.kernel_names:
-            answers[f"If {shown(column.heading)} names kernels"] = {"--kernel-column": [column.heading]}
-        if not is_derived(column.heading) or column.position == 0:
-            answers[f"If {shown(column.heading)} is a size"] = size_flags(layout.sizes, [column])
-    message = (
-        f"This row has the same sizes as that in line {first.row.place.line}. Different benchmarks need a table each."
-    )
-    return AmbiguousError(second.row.place, message, answers)
-
-
-def _why_left_out(column: Column, layout: Columns, unit: str | None) -> str:
-    if column in layout.checks:
-        return "which says whether a result is right"
-    is_a_metric = column.states_a_quantity and not column.statistic and not is_derived(column.heading)
-    if is_a_metric and unit and unit not in column.quantity | column.cell_units:
-        return f"which is not in {unit}"
-    if is_a_metric and not (unit or column.unit or column.cell_units):
-        return "whose unit is not stated: --unit gives it"
-    if is_a_metric and not column.label and any(other.label for other in layout.kernels):
-        return "which does not say whose figures it holds"
-    return "which is no kernel"
-
-
-def _symbols(layout: Columns, candidates: Columns, is_tritonbench: bool) -> dict[Column, str]:
-    """Return the name by which each column's kernel is known in digests.
-
-    That is the whole heading but for a unit in brackets, since digests never change. Only where a kernel's
-    headings differ by metric or by pass, as `fused_ms` and `fused_tflops` do, is it the kernel's own name.
-    """
-    if layout.kernel_names or layout.across:
-        return {}
-    units_in_names = {column.unit for column in candidates.kernels if column.unit and column.name == column.heading}
-    symbols = {}
-    for column in layout.kernels:
-        differs = is_tritonbench or column.pass_name or (len(units_in_names) > 1 and column.name == column.heading)
-        symbols[column] = column.label if differs else column.name
-    return symbols
-
-
-def _summary(grid: Grid, layout: Columns, entries: Sequence[Entry]) -> str:
-    good = [entry for entry in entries if not entry.fault]
-    sizes = _listed(shown(name) for entry in good for name, _ in entry.sizes)
-    kernels = _listed(shown(entry.kernel) if entry.kernel else "the project's own" for entry in good)
-    if layout.kernel_names:
-        kernels += f", from the column {shown(layout.kernel_names.heading)}"
-    units = _listed(entry.unit or "" for entry in good)
-    return f"Read the table in line {grid.header.place.line}. Sizes: {sizes}. Kernels: {kernels}. Unit: {units}."
-
-
-def _listed(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    text = ", ".join(unique[:_MAX_LISTED]) or "none"
-    if len(unique) > _MAX_LISTED:
-        text += f" and {len(unique) - _MAX_LISTED:,} more"
-    return text
-
-
-# Makes one run for each figure in a table.
-
-
 def import_table(
-    path: Path, stated: ImportOptions, reading: TableOptions, progress: Progress = no_progress
+    path: Path, options: ImportOptions, reading: TableOptions, progress: Progress = no_progress
 ) -> ImportedResults:
     """Import a table from a file of CSV, Markdown or plain text. Raises RefusedError."""
     # A page may start with HTML, or quote any tool's output.
@@ -235,10 +94,10 @@ def import_table(
     text = read_text(path)
     refuse_misleading_table(text)
     tables = find_tables(text)
-    needed = {"--gpu": stated.gpu or stated.env, **stated.of_personal_results}
+    needed = options.own_result_flags()
     try:
         table = pick_table(tables, reading.table)
-        read = read_table(table.sheet, reading, place)
+        read = _read_table(table.sheet, reading, place)
     except AmbiguousError as question:
         needed["--unit"] = reading.unit or any(one.mentions_a_unit for one in tables)
         absent = [flag for flag, value in needed.items() if not value]
@@ -255,7 +114,7 @@ def import_table(
     for names in {tuple(name for name, _ in entry.sizes) for entry in read.entries}:
         tokens([*names, *fixed_names], Origin(read.header))  # This refuses names that collide.
 
-    collector = Collector(stated, {_SLUG: _SOURCE})
+    collector = Collector(options, {_SLUG: _SOURCE})
     collector.note(read.summary)
     _note_other_gpu(table, collector)
     # macOS stores file names in decomposed Unicode.
@@ -297,13 +156,148 @@ def _could_be_mixed_up(one: Table, other: Table) -> bool:
 
 def _note_other_gpu(table: Table, collector: Collector) -> None:
     titled = gpu_in(table.title)
-    stated = gpu_in(collector.stated.gpu or "")
-    if titled and stated and titled.split()[0] != stated.split()[0]:
-        collector.note(f"The table's title mentions the {titled}, but --gpu is {shown(collector.stated.gpu)}.")
+    given = gpu_in(collector.options.gpu or "")
+    if titled and given and titled.split()[0] != given.split()[0]:
+        collector.note(f"The table's title mentions the {titled}, but --gpu is {shown(collector.options.gpu)}.")
+
+
+def _read_table(sheet: Sheet, reading: TableOptions, whole_file: Place) -> _ReadTable:
+    """Read a table as the options say, and otherwise as it shows itself. Raises RefusedError."""
+    unit = stated_unit(reading.unit)
+    grid = find_grid(sheet, whole_file)
+    is_tritonbench = is_tritonbench_table(grid, sheet.delimiter)
+    if is_tritonbench:
+        grid = as_plain_table(grid, reading.sizes)
+    grid, summaries = split_off_summaries(grid)
+    refuse_sections(grid)
+    numerals = numerals_of(_numbers_with_places(grid), sheet.delimiter, reading.decimal)
+    candidates = sort_columns(grid, numerals, reading.sizes, reading.columns, reading.kernel_column, reading.across)
+    _refuse_cut_figure(sheet, grid, candidates, numerals)
+    layout = choose_figures(candidates, unit, reading.statistic)
+    if len(grid.rows) * len(layout.kernels) > MAX_ROWS:
+        message = f"The table has more than {MAX_ROWS:,} results, the limit for one import."
+        raise RefusedError(whole_file.error("too-large", message, "Split it, and import each part."))
+
+    reader = EntryReader(with_merged_cells_filled(grid, layout), layout, numerals, unit)
+    entries = list(reader.entries())
+    if not reading.repeats:
+        _refuse_repeats(entries, layout)
+
+    left_out = reader.left_out
+    for column in layout.others:
+        reason = _why_left_out(column, layout, unit)
+        left_out[f"cells of the column {shown(column.heading)}, {reason}"] += len(grid.rows)
+    for name in summaries:
+        left_out[f"cells of the row {shown(name)}, which is no measurement"] += len(layout.kernels) + len(layout.others)
+    # tritonbench's source shows that its times are medians, and that it works its rates out from them.
+    statistic = reading.statistic or ("median" if is_tritonbench else "reported")
+    symbols = _symbols(layout, candidates, is_tritonbench)
+    return _ReadTable(layout.header, entries, left_out, symbols, statistic, _summary(layout, entries))
+
+
+def _numbers_with_places(grid: Grid) -> Iterator[tuple[str, Place]]:
+    for row in grid.rows:
+        for cell in row.cells:
+            for figure in figures_in(cell):
+                yield figure.number, row.place
+
+
+def _refuse_cut_figure(sheet: Sheet, grid: Grid, layout: Layout, numerals: Numerals) -> None:
+    """Raise RefusedError if the file ends in the middle of its last figure.
+
+    This can be seen because Triton gives every figure the same number of decimals.
+    """
+    if not sheet.unfinished or not grid.rows or grid.rows[-1].place != sheet.lines[-1].place:
+        return
+    if layout.kernels[-1].position != len(grid.header.cells) - 1:
+        return
+    *earlier, last = [row.cells[column.position] for row in grid.rows for column in layout.kernels]
+    if last and not is_numeral(last):
+        return
+    decimals = {numerals.decimals(cell) for cell in earlier if is_numeral(cell)}
+    if len(decimals) == 1 and numerals.decimals(last) < min(decimals):
+        raise cut_off(grid.rows[-1].place, "its last figure is shorter than every other")
+
+
+def _refuse_repeats(entries: Sequence[Entry], layout: Layout) -> None:
+    """Raise AmbiguousError if two different rows give one kernel a figure for the same sizes."""
+    first_entries: dict[object, Entry] = {}
+    for entry in entries:
+        if entry.fault:
+            continue
+        metric = TIME if entry.unit in TIME else entry.unit
+        first = first_entries.setdefault((entry.kernel.casefold(), entry.sizes, entry.gpu, metric), entry)
+        if first.row.cells != entry.row.cells:
+            raise _repeats_question(first, entry, layout)
+
+
+def _repeats_question(first: Entry, second: Entry, layout: Layout) -> AmbiguousError:
+    answers: dict[str, Flags] = {"If they are repeats of one measurement": {"--repeats": []}}
+    unused = [column for column in layout.others if column not in layout.checks and not column.states_a_quantity]
+    if not layout.sizes and not layout.kernel_names:
+        unused.append(layout.kernels[0])
+    for column in sorted(unused, key=lambda column: is_derived(column.heading)):
+        if first.row.cells[column.position] == second.row.cells[column.position]:
+            continue
+        if column.content is Content.TEXT and not layout.kernel_names:
+            answers[f"If {shown(column.heading)} names kernels"] = {"--kernel-column": [column.heading]}
+        if not is_derived(column.heading) or column.position == 0:
+            answers[f"If {shown(column.heading)} is a size"] = size_flags(layout.sizes, [column])
+    message = (
+        f"This row has the same sizes as that in line {first.row.place.line}. Different benchmarks need a table each."
+    )
+    return AmbiguousError(second.row.place, message, answers)
+
+
+def _why_left_out(column: Column, layout: Layout, unit: str | None) -> str:
+    if column in layout.checks:
+        return "which says whether a result is right"
+    is_a_metric = column.states_a_quantity and not column.statistic and not is_derived(column.heading)
+    if is_a_metric and unit and unit not in column.quantity | column.cell_units:
+        return f"which is not in {unit}"
+    if is_a_metric and not (unit or column.unit or column.cell_units):
+        return "whose unit is not stated: --unit gives it"
+    if is_a_metric and not column.label and any(other.label for other in layout.kernels):
+        return "which does not say whose figures it holds"
+    return "which is no kernel"
+
+
+def _symbols(layout: Layout, candidates: Layout, is_tritonbench: bool) -> dict[Column, str]:
+    """Return the name by which each column's kernel is known in digests.
+
+    That is the whole heading but for a unit in brackets, since digests never change. Only where a kernel's
+    headings differ by metric or by pass, as `fused_ms` and `fused_tflops` do, is it the kernel's own name.
+    """
+    if layout.kernel_names or layout.across:
+        return {}
+    units_in_names = {column.unit for column in candidates.kernels if column.unit and column.name == column.heading}
+    symbols = {}
+    for column in layout.kernels:
+        differs = is_tritonbench or column.pass_name or (len(units_in_names) > 1 and column.name == column.heading)
+        symbols[column] = column.label if differs else column.name
+    return symbols
+
+
+def _summary(layout: Layout, entries: Sequence[Entry]) -> str:
+    good = [entry for entry in entries if not entry.fault]
+    sizes = _listed(shown(name) for entry in good for name, _ in entry.sizes)
+    kernels = _listed(shown(entry.kernel) if entry.kernel else "the project's own" for entry in good)
+    if layout.kernel_names:
+        kernels += f", from the column {shown(layout.kernel_names.heading)}"
+    units = _listed(entry.unit or "" for entry in good)
+    return f"Read the table in line {layout.header.line}. Sizes: {sizes}. Kernels: {kernels}. Unit: {units}."
+
+
+def _listed(names: Iterable[str]) -> str:
+    unique = list(dict.fromkeys(names))
+    text = ", ".join(unique[:_MAX_LISTED]) or "none"
+    if len(unique) > _MAX_LISTED:
+        text += f" and {len(unique) - _MAX_LISTED:,} more"
+    return text
 
 
 class _EntryConverter:
-    def __init__(self, collector: Collector, reading: TableOptions, benchmark: str, read: ReadTable) -> None:
+    def __init__(self, collector: Collector, reading: TableOptions, benchmark: str, read: _ReadTable) -> None:
         self._collector = collector
         self._benchmark = benchmark
         self._symbols = read.symbols

@@ -34,70 +34,6 @@ _COMMENT = re.compile(r"(?s)<!--.*?(?:-->|\Z)")
 _MAX_LISTED = 12
 
 
-# Finds tables whose columns are lined up with spaces, as pandas, tabulate and printf write them.
-
-
-def aligned_tables(text: Text) -> Iterator[list[Line]]:
-    """Yield the lines of each table, with its header first."""
-    if len(text.content) > _MAX_TEXT or "  " not in text.content:
-        return
-    table: list[Line] = []
-    headings: list[re.Match[str]] = []
-    for number, line in enumerate([*text.content.split("\n"), ""]):
-        if _UNDERLINE.fullmatch(line):
-            continue
-        cells = _cells(line)
-        place = text.place(number, 0)
-        texts = tuple(plain(cell[0]) for cell in cells)
-        if headings and _is_row(texts) and texts[0] != table[0].cells[0]:
-            row = _under(headings, cells)
-            if row or len(table) > 1:
-                # A row that does not fit stays in one piece, so that it is reported as skipped.
-                table.append(Line(place, row or (plain(line),)))
-                continue
-        if len(table) > 1:
-            yield table
-        table = [Line(place, texts)]
-        is_header = len(cells) > 1 and not figures_in(texts[0]) and not any(map(_is_fraction, texts))
-        headings = cells if is_header else []
-
-
-def _cells(line: str) -> list[re.Match[str]]:
-    if len(line) > _MAX_LINE or _DELIMITED.search(line):
-        return []
-    # pandas ends a line with a backslash where it wraps a wide table.
-    return list(_CELL.finditer(line.removesuffix("\\")))
-
-
-def _is_fraction(cell: str) -> bool:
-    return any(not figure.number.isdigit() for figure in figures_in(cell))
-
-
-def _is_row(cells: Sequence[str]) -> bool:
-    return any(figures_in(cell) or is_blank(cell) for cell in cells[1:])
-
-
-def _under(headings: Sequence[re.Match[str]], cells: Sequence[re.Match[str]]) -> tuple[str, ...] | None:
-    """Return the cell under each heading, or None if it is not plain which that is."""
-    first = cells[0]
-    if first[0].isdigit() and first.start() == 0 and first.end() < headings[0].start():
-        cells = cells[1:]  # This is pandas' row number.
-    if len(cells) == len(headings):
-        return tuple(plain(cell[0]) for cell in cells)
-    row = [""] * len(headings)
-    for cell in cells:
-        above = [
-            n for n, heading in enumerate(headings) if heading.start() < cell.end() and cell.start() < heading.end()
-        ]
-        if len(above) != 1 or row[above[0]]:
-            return None
-        row[above[0]] = plain(cell[0])
-    return tuple(row)
-
-
-# Finds the tables in a file, which may be CSV, a Markdown page or a program's output, and picks one.
-
-
 @dataclass(frozen=True)
 class Table:
     sheet: Sheet
@@ -136,7 +72,7 @@ def find_tables(text: Text) -> list[Table]:
         message = f"The file has more than {MAX_LINES:,} lines, the limit for a table."
         raise RefusedError(text.place(0, 0).error("too-large", message, "Split it, and import each part."))
     ruled = list(_ruled_tables(page, lines))
-    aligned = [Sheet(tuple(table), " ", table[-1].place.line == len(lines)) for table in aligned_tables(page)]
+    aligned = [Sheet(tuple(table), " ", table[-1].place.line == len(lines)) for table in _aligned_tables(page)]
     if not ruled and not aligned and is_markdown(Path(text.path)) and "|" not in content:
         hint = "Write the table with bars between its cells, or save it as CSV. Pictures and HTML tables are not read."
         raise RefusedError(text.place(0, 0).error("wrong-format", "The page has no Markdown table.", hint))
@@ -301,3 +237,61 @@ def _with_titles(sheets: Sequence[Sheet], lines: Sequence[str]) -> list[Table]:
         is_tritons = sheet.delimiter == " " and re.fullmatch(r"\S+:", caption)
         tables.append(Table(sheet, title, caption.removesuffix(":") if is_tritons else None))
     return tables
+
+
+def _aligned_tables(text: Text) -> Iterator[list[Line]]:
+    """Yield the lines of each table that is lined up with spaces, as by pandas, tabulate and printf."""
+    if len(text.content) > _MAX_TEXT or "  " not in text.content:
+        return
+    table: list[Line] = []
+    headings: list[re.Match[str]] = []
+    for number, line in enumerate([*text.content.split("\n"), ""]):
+        if _UNDERLINE.fullmatch(line):
+            continue
+        cells = _cells(line)
+        place = text.place(number, 0)
+        texts = tuple(plain(cell[0]) for cell in cells)
+        if headings and _is_row(texts) and texts[0] != table[0].cells[0]:
+            row = _under(headings, cells)
+            if row or len(table) > 1:
+                # A row that does not fit stays in one piece, so that it is reported as skipped.
+                table.append(Line(place, row or (plain(line),)))
+                continue
+        if len(table) > 1:
+            yield table
+        table = [Line(place, texts)]
+        is_header = len(cells) > 1 and not figures_in(texts[0]) and not any(map(_is_fraction, texts))
+        headings = cells if is_header else []
+
+
+def _cells(line: str) -> list[re.Match[str]]:
+    if len(line) > _MAX_LINE or _DELIMITED.search(line):
+        return []
+    # pandas ends a line with a backslash where it wraps a wide table.
+    return list(_CELL.finditer(line.removesuffix("\\")))
+
+
+def _is_fraction(cell: str) -> bool:
+    return any(not figure.number.isdigit() for figure in figures_in(cell))
+
+
+def _is_row(cells: Sequence[str]) -> bool:
+    return any(figures_in(cell) or is_blank(cell) for cell in cells[1:])
+
+
+def _under(headings: Sequence[re.Match[str]], cells: Sequence[re.Match[str]]) -> tuple[str, ...] | None:
+    """Return the cell under each heading, or None if it is not plain which that is."""
+    first = cells[0]
+    if first[0].isdigit() and first.start() == 0 and first.end() < headings[0].start():
+        cells = cells[1:]  # This is pandas' row number.
+    if len(cells) == len(headings):
+        return tuple(plain(cell[0]) for cell in cells)
+    row = [""] * len(headings)
+    for cell in cells:
+        above = [
+            n for n, heading in enumerate(headings) if heading.start() < cell.end() and cell.start() < heading.end()
+        ]
+        if len(above) != 1 or row[above[0]]:
+            return None
+        row[above[0]] = plain(cell[0])
+    return tuple(row)

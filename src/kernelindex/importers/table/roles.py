@@ -5,22 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from kernelindex.format.findings import Place
 from kernelindex.importers.sheets import Numerals
 from kernelindex.importers.table import cells as vocabulary
-from kernelindex.importers.table.cells import (
-    MEMORY,
-    figures_in,
-    gpu_in,
-    is_blank,
-    is_ratio,
-    looks_like_size,
-    read_heading,
-    verdict,
-    words,
-)
+from kernelindex.importers.table.cells import figures_in, is_blank, is_ratio, read_heading, verdict, words
 from kernelindex.importers.table.grid import Grid
-
-# Describes each column, and says what its heading and its cells show it to hold.
 
 
 class Content(Enum):
@@ -52,13 +41,13 @@ class Column:
     heading: str
     name: str
     unit: str | None
-    label: str = field(default="", compare=False)
-    quantity: frozenset[str] = field(default=frozenset(), compare=False)
-    statistic: str | None = field(default=None, compare=False)
-    content: Content = field(default=Content.NOTHING, compare=False)
-    cells: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    label: str = field(compare=False)
+    quantity: frozenset[str] = field(compare=False)
+    statistic: str | None = field(compare=False)
+    content: Content = field(compare=False)
+    cells: tuple[str, ...] = field(compare=False, repr=False)
     """The cells that are not blank."""
-    cell_units: frozenset[str] = field(default=frozenset(), compare=False)
+    cell_units: frozenset[str] = field(compare=False)
 
     pass_name: str | None = field(default=None, compare=False)
     """Such as `backward`, where the table's columns measure different passes."""
@@ -66,6 +55,47 @@ class Column:
     @property
     def states_a_quantity(self) -> bool:
         return bool(self.quantity or self.cell_units)
+
+
+@dataclass(frozen=True)
+class Named:
+    """Which kinds of column the user has named with a flag."""
+
+    sizes: bool
+    figures: bool
+    kernel_names: bool
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which column of a table holds what."""
+
+    header: Place
+    named: Named
+    sizes: tuple[Column, ...]
+    kernels: tuple[Column, ...]
+    """The columns of figures. Each is a kernel's, unless `kernel_names` or `across` is set."""
+    others: tuple[Column, ...]
+    """The columns that give no run."""
+    kernel_names: Column | None = None
+    metric_names: tuple[Column, ...] = ()
+    """The columns that say what each row measures, such as `metric` and `unit`."""
+    gpu_names: Column | None = None
+    checks: tuple[Column, ...] = ()
+    """The columns that say whether a kernel's output was right."""
+    across: str | None = None
+    """The name of the size whose values head the columns of figures."""
+
+
+def headings(*groups: Iterable[Column]) -> list[str]:
+    """Return the headings of the columns, in the table's order, as values for a flag."""
+    columns = {column for group in groups for column in group}
+    return [column.heading for column in sorted(columns, key=lambda column: column.position)]
+
+
+def size_flags(*groups: Iterable[Column]) -> dict[str, list[str] | None]:
+    """Return the flag that names these columns as the sizes."""
+    return {"--x": headings(*groups) or None}
 
 
 def describe_columns(grid: Grid, numerals: Numerals) -> list[Column]:
@@ -156,7 +186,7 @@ def _numbers_the_kernels(column: Column, columns: Sequence[Column]) -> bool:
 
 def _is_corner_above_kernels(column: Column, columns: Sequence[Column]) -> bool:
     """Tell whether a column is such as `N` in `N,1024,2048`, above cells such as `Triton`."""
-    if column.position != 0 or not all(looks_like_size(other.label) for other in columns[1:]):
+    if column.position != 0 or not all(vocabulary.looks_like_size(other.label) for other in columns[1:]):
         return False
     return column.content is Content.TEXT and _names_a_kernel(column)
 
@@ -166,10 +196,10 @@ def _names_a_kernel(column: Column) -> bool:
 
 
 def _is_size(column: Column) -> bool:
-    if not (column.quantity | column.cell_units) <= MEMORY or column.content is Content.NOTHING:
+    if not (column.quantity | column.cell_units) <= vocabulary.MEMORY or column.content is Content.NOTHING:
         return False
     name = words(column.name)
-    if looks_like_size(column.label) or name[:1].isdigit():
+    if vocabulary.looks_like_size(column.label) or name[:1].isdigit():
         return False  # A heading such as `N=64` or `512 tokens` is one size, above figures.
     if vocabulary.COMPARISON.search(name) or "vs" in name.split() or vocabulary.KERNEL_NAME.search(name):
         return False
@@ -192,7 +222,7 @@ def _divides_two_columns(column: Column, columns: Sequence[Column]) -> bool:
 def _role_of_text(column: Column) -> Role:
     heading = words(column.heading)
     cells = set(column.cells)
-    if vocabulary.DEVICE.fullmatch(heading) and all(map(gpu_in, cells)):
+    if vocabulary.DEVICE.fullmatch(heading) and all(map(vocabulary.gpu_in, cells)):
         return Role.GPU_NAMES
     if vocabulary.KERNELS.fullmatch(heading):
         return Role.KERNEL_NAMES
@@ -203,46 +233,6 @@ def _role_of_text(column: Column) -> Role:
         return Role.NOT_NEEDED  # `Best` names each row's winner.
     if _names_a_kernel(column):
         return Role.KERNEL_NAMES
-    if all(map(looks_like_size, cells)):
+    if all(map(vocabulary.looks_like_size, cells)):
         return Role.SIZE
     return Role.UNKNOWN
-
-
-# How a table is laid out: which column holds what.
-
-
-@dataclass(frozen=True)
-class Columns:
-    sizes: tuple[Column, ...]
-    kernels: tuple[Column, ...]
-    """The columns of figures. Each is a kernel's, unless `kernel_names` or `across` is set."""
-    others: tuple[Column, ...]
-    """The columns that give no run."""
-    kernel_names: Column | None = None
-    metric_names: tuple[Column, ...] = ()
-    """The columns that say what each row measures, such as `metric` and `unit`."""
-    gpu_names: Column | None = None
-    checks: tuple[Column, ...] = ()
-    """The columns that say whether a kernel's output was right."""
-    across: str | None = None
-    """The name of the size whose values head the columns of figures."""
-
-
-@dataclass(frozen=True)
-class Told:
-    """Which kinds of column the user has named with a flag."""
-
-    sizes: bool
-    figures: bool
-    kernel_names: bool
-
-
-def headings(*groups: Iterable[Column]) -> list[str]:
-    """Return the headings of the columns, in the table's order, as values for a flag."""
-    columns = {column for group in groups for column in group}
-    return [column.heading for column in sorted(columns, key=lambda column: column.position)]
-
-
-def size_flags(*groups: Iterable[Column]) -> dict[str, list[str] | None]:
-    """Return the flag that names these columns as the sizes."""
-    return {"--x": headings(*groups) or None}
