@@ -163,6 +163,9 @@ def _blob(source: Document) -> dict[str, Any]:
     return {"generator": "safetensors", "parameters": {"path_hash": int(identity, 16)}}
 
 
+# Solutions, and the harnesses that time them.
+
+
 def implementation_of(
     solution: Document, operation: Manifest, models: Collection[str], collector: Collector
 ) -> tuple[Manifest, Manifest]:

@@ -145,6 +145,9 @@ def _host_environment(host: str, gpu: str, origin: Origin) -> Manifest:
     return named_manifest(kinds.ENVIRONMENT, f"kernelbench-{host}", title, spec, origin)
 
 
+# A user's own results.
+
+
 def source_of(name: str) -> Source:
     credit = f"Measured by whoever submitted each run. The problems are from {mapping.SOURCE.attribution}"
     return Source(name, mapping.SOURCE.url, mapping.SOURCE.licence, credit)

@@ -144,6 +144,9 @@ def _called(columns: Sequence[Column], name: str) -> list[Column]:
     return exact or [column for column in columns if text and text == column.label.casefold()]
 
 
+# Narrowing the columns of figures to one for each kernel and metric.
+
+
 def stated_unit(written: str | None) -> str | None:
     """Return the unit that --unit gives. Raises SetupError if it is unknown."""
     if written is None:

@@ -162,7 +162,7 @@ def _note_other_gpu(table: Table, collector: Collector) -> None:
 
 
 def _read_table(sheet: Sheet, reading: TableOptions, whole_file: Place) -> _ReadTable:
-    """Read a table as the options say, and otherwise as it shows itself. Raises RefusedError."""
+    """Read a table as the flags say, and otherwise as it shows itself. Raises RefusedError."""
     unit = stated_unit(reading.unit)
     grid = find_grid(sheet, whole_file)
     is_tritonbench = is_tritonbench_table(grid, sheet.delimiter)
