@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from kernelindex.commands import asking, building
+from kernelindex.commands import building, local_index
 from kernelindex.commands import cache as stamps
 from kernelindex.commands.cache import FileCopies, ResultCache, cache_folder
-from kernelindex.commands.local_index import _build
 from tests.builders import (
     attestation,
     basics,
@@ -226,8 +225,8 @@ def test_questions_share_one_index_until_something_changes(mixed, monkeypatch):
     monkeypatch.setattr(stamps, "_FINE_TICK_NS", 0)
     monkeypatch.setattr(stamps, "_COARSE_TICK_NS", 0)
     builds = []
-    build = _build
-    monkeypatch.setattr(asking, "_build", lambda *arguments: builds.append(1) or build(*arguments))
+    build = local_index._build
+    monkeypatch.setattr(local_index, "_build", lambda *arguments: builds.append(1) or build(*arguments))
 
     def ask():
         builds.clear()

@@ -13,14 +13,13 @@ from kernelindex.format.kinds import ROOT_KINDS
 from kernelindex.format.limits import STORED
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published.index import Group
-from kernelindex.format.settings import source_yaml
-from kernelindex.format.writer import manifest_yaml
+from kernelindex.format.published.serving import Cohort
+from kernelindex.format.writer import manifest_yaml, source_yaml
 from kernelindex.gate.result import SIGNATURE, StoredFile
 from kernelindex.registry import layout, transaction
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.git.history import ignored_among
 from kernelindex.registry.intake.submission import InputFile, Submission, add_artifacts, read_submission
-from kernelindex.registry.rules.partition import Partition
 from kernelindex.registry.tree import FolderTree, find_root
 from kernelindex.report.adding import AddReport, Placement, ServingPlacement
 
@@ -48,34 +47,18 @@ def carry_out(
     root: Path, registry: Registry, submission: Submission, plan: Plan, dry_run: bool, progress: Progress
 ) -> AddReport:
     """Write the plan's files, unless this is a dry run or there is an error."""
-    report, files = files_of_plan(registry, submission, plan, dry_run)
-    if not dry_run:
-        data_by_path = {file.path: data for file, data in files.items()}
-        transaction.write_files(root, data_by_path, progress)
-    return with_warnings(report, ignored_files(root, report))
-
-
-def ignored_files(root: Path, report: AddReport) -> list[Finding]:
-    """Return a warning if Git ignores a file that the report calls added or present."""
-    return ignored_among(root, [file.path for file in (*report.added, *report.present)])
-
-
-def with_warnings(report: AddReport, warnings: Sequence[Finding]) -> AddReport:
-    return replace(report, findings=in_order((*report.findings, *warnings)))
-
-
-def files_of_plan(
-    registry: Registry, submission: Submission, plan: Plan, dry_run: bool
-) -> tuple[AddReport, dict[StoredFile, bytes]]:
-    """Return the report, and the files to write, each after the files that it cites.
-
-    If there is an error, there are no files.
-    """
     files: dict[StoredFile, bytes] = {}
     report = report_of_plan(registry, submission, plan, dry_run, files.__setitem__)
-    if has_errors(report.findings):
-        return report, {}
-    return report, files
+    if not dry_run and not has_errors(report.findings):
+        data_by_path = {file.path: data for file, data in files.items()}
+        transaction.write_files(root, data_by_path, progress)
+    return with_warnings(root, report)
+
+
+def with_warnings(root: Path, report: AddReport, warnings: Sequence[Finding] = ()) -> AddReport:
+    """Add the warnings to the report, and another if Git ignores a file that it calls added or present."""
+    ignored = ignored_among(root, [file.path for file in (*report.added, *report.present)])
+    return replace(report, findings=in_order((*report.findings, *warnings, *ignored)))
 
 
 def report_of_plan(
@@ -89,8 +72,7 @@ def report_of_plan(
 
     If the report has an error, the files that were taken must be thrown away.
     """
-    findings = [*submission.findings, *plan.registry_errors]
-    findings += [fault.finding() for fault in plan.faults]
+    findings = [*submission.findings, *plan.findings()]
     if has_errors(findings):
         return AddReport(in_order(findings), dry_run)
 
@@ -107,8 +89,11 @@ def report_of_plan(
     runs: list[Placement] = []
     serving_runs: list[ServingPlacement] = []
     for planned in plan.touched:
-        runs += _placements(planned.partition, submitted, context)
-        serving_runs += _serving_placements(planned.partition, submitted, context)
+        keys = {resolved.key for resolved in planned.partition.runs if resolved.run.digest in submitted}
+        for group in groups_with_keys(planned.partition, context, keys):
+            runs += _placements(group, submitted)
+        for cohort in cohorts_of(planned.partition, context):
+            serving_runs += _serving_placements(cohort, submitted)
     return AddReport(in_order(findings), dry_run, tuple(added), tuple(present), tuple(runs), tuple(serving_runs))
 
 
@@ -156,31 +141,7 @@ def _stored_partition_folder(planned: PlannedPartition) -> str | None:
     return None
 
 
-def _placements(partition: Partition, submitted: set[str], context: RankingContext) -> Iterator[Placement]:
-    keys = {resolved.key for resolved in partition.runs if resolved.run.digest in submitted}
-    for group in groups_with_keys(partition, context, keys):
-        yield from _placements_in_group(group, submitted)
-
-
-def _serving_placements(
-    partition: Partition, submitted: set[str], context: RankingContext
-) -> Iterator[ServingPlacement]:
-    for cohort in cohorts_of(partition, context):
-        compared_count = sum(not run.reasons for run in cohort.runs)
-        for run in cohort.runs:
-            if run.digest in submitted:
-                yield ServingPlacement(
-                    digest=run.digest,
-                    name=run.name,
-                    key=cohort.key,
-                    on_frontier=run.on_frontier,
-                    compared_count=compared_count,
-                    reasons=run.reasons,
-                    caveats=run.caveats,
-                )
-
-
-def _placements_in_group(group: Group, submitted: set[str]) -> Iterator[Placement]:
+def _placements(group: Group, submitted: set[str]) -> Iterator[Placement]:
     ranked_count = sum(run.rank is not None for run in group.runs)
     for run in group.runs:
         if run.digest in submitted:
@@ -203,4 +164,19 @@ def _placements_in_group(group: Group, submitted: set[str]) -> Iterator[Placemen
                 revision=run.implementation.revision,
                 standing=group.standing,
                 paired_speedup=run.paired_speedup,
+            )
+
+
+def _serving_placements(cohort: Cohort, submitted: set[str]) -> Iterator[ServingPlacement]:
+    compared_count = sum(not run.reasons for run in cohort.runs)
+    for run in cohort.runs:
+        if run.digest in submitted:
+            yield ServingPlacement(
+                digest=run.digest,
+                name=run.name,
+                key=cohort.key,
+                on_frontier=run.on_frontier,
+                compared_count=compared_count,
+                reasons=run.reasons,
+                caveats=run.caveats,
             )

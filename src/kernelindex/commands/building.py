@@ -26,7 +26,7 @@ from kernelindex.registry import layout, transaction
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.git.history import History, ignored_records, read_history, refuse_sparse
 from kernelindex.registry.loading import read_stored_bytes
-from kernelindex.registry.survey import Survey, survey_partition, survey_with
+from kernelindex.registry.survey import Survey, survey, survey_partition
 from kernelindex.registry.tree import EmptyTree, FolderTree, TreeFile, find_root
 from kernelindex.report.hosting import Build
 
@@ -36,182 +36,10 @@ if TYPE_CHECKING:
 DEFAULT_OUTPUT = "site"
 
 
-# Restores a partition's JSON and pages from the cache, if nothing that they depend on has changed.
-#
-# Its own files and the registry's settings are in the JSON's key. What it asked of the rest of the registry, and of
-# the clock, is noted as it is judged, and is asked again before the entry is used. The pages depend only on the JSON
-# and the settings.
-
-
-@dataclass(frozen=True)
-class _Answers:
-    manifests: Mapping[str, str | None]
-    """For each manifest from outside the partition, a hash of it. None if there was none."""
-    artifacts: Mapping[str, bool]
-    stale: Mapping[str, bool]
-    """Whether a run that was last observed at each instant was stale."""
-
-
-class _ReadFiles(EmptyTree):
-    """A partition's files as they were hashed. An editor takes no lock, so on disk they may have changed since."""
-
-    def __init__(self, contents: Mapping[str, bytes]) -> None:
-        self._contents = contents
-
-    def read(self, path: str, limit: int) -> bytes | None:
-        return self._contents[path][: limit + 1]
-
-
-class _WatchedRegistry(Registry):
-    """The same registry, which notes each manifest and artifact that is asked for."""
-
-    def __init__(self, registry: Registry, contents: Mapping[str, bytes]) -> None:
-        vars(self).update(vars(registry))
-        self.tree = _ReadFiles(contents)
-        self._registry = registry
-        self.asked_for: set[str] = set()
-        self.artifacts: dict[str, bool] = {}
-
-    def find(self, digest: str) -> Manifest | None:
-        self.asked_for.add(digest)
-        return self._registry.find(digest)
-
-    def read_artifact(self, digest: str) -> bytes | None:
-        data = self._registry.read_artifact(digest)
-        self.artifacts[digest] = data is not None
-        return data
-
-
-@dataclass(frozen=True)
-class _WatchedContext(RankingContext):
-    stale: dict[str, bool] = field(default_factory=dict)
-
-    def is_stale_since(self, instant: str) -> bool:
-        self.stale[instant] = super().is_stale_since(instant)
-        return self.stale[instant]
-
-
-class PartitionCache:
-    def __init__(
-        self, cache: ResultCache, registry: Registry, context: RankingContext, history: History, out: Path
-    ) -> None:
-        self._cache = cache
-        self._registry = registry
-        self._context = context
-        self._history = history
-        self._out = out
-        self._manifest_hashes: dict[str, str | None] = {}
-        own_files = (registry.settings, registry.signers, registry.sources, sorted(registry.shared.broken))
-        self._shared_key = key_of(tool_key(), own_files)
-
-    def json(
-        self, files: list[TreeFile], publish: Callable[[Registry, RankingContext, Output], Survey[PublishedFiles]]
-    ) -> Survey[PublishedFiles]:
-        """Call `publish`, which judges and publishes these files, or restore what it wrote before."""
-        step = f"partition {layout.partition_of(files[0].path)}"
-        contents = {file.path: read_stored_bytes(self._registry.tree, file.path) for file in files if file.regular}
-        key = self._key(files, contents)
-        if kept := self._cache.get(step, key):
-            answers, found = cast("tuple[_Answers, Survey[PublishedFiles]]", kept.result)
-            if self._still_hold(answers):
-                kept.restore_files(self._out)
-                return found
-
-        registry = _WatchedRegistry(self._registry, contents)
-        context = _WatchedContext(**vars(self._context))
-        copies = FileCopies()
-        found = publish(registry, context, Output(self._out, copies.add))
-        if not has_errors(found.findings):
-            manifests = {digest: self._manifest_hash(digest) for digest in registry.asked_for}
-            answers = _Answers(manifests, registry.artifacts, context.stale)
-            self._cache.put(step, key, (answers, found), copies)
-        return found
-
-    def pages(self, json: PublishedFiles, draw: Callable[[Output], "DrawnPartition"]) -> "DrawnPartition":
-        """Call `draw`, or restore the pages that it drew before from the same JSON."""
-        step = f"pages {json.entries[0].digest}"
-        key = key_of(self._shared_key, list(json.checksums.values()))
-        if kept := self._cache.get(step, key):
-            kept.restore_files(self._out)
-            return cast("DrawnPartition", kept.result)
-        copies = FileCopies()
-        drawn = draw(Output(self._out, copies.add))
-        self._cache.put(step, key, drawn, copies)
-        return drawn
-
-    def _key(self, files: list[TreeFile], contents: Mapping[str, bytes]) -> str:
-        hashed = hashlib.sha256(self._shared_key.encode())
-        for file in sorted(files, key=lambda file: file.path):
-            data = contents.get(file.path, b"")
-            facts = (file.path, file.regular, len(data), self._history.additions_like(file.path))
-            hashed.update(repr(facts).encode(errors="surrogatepass"))
-            hashed.update(data)
-        return hashed.hexdigest()
-
-    def _still_hold(self, answers: _Answers) -> bool:
-        now = _Answers(
-            manifests={digest: self._manifest_hash(digest) for digest in answers.manifests},
-            artifacts={digest: self._registry.read_artifact(digest) is not None for digest in answers.artifacts},
-            stale={instant: self._context.is_stale_since(instant) for instant in answers.stale},
-        )
-        return now == answers
-
-    def _manifest_hash(self, digest: str) -> str | None:
-        """Return a hash of a manifest and its path, since its metadata is not in its digest."""
-        if digest not in self._manifest_hashes:
-            manifest = self._registry.find(digest)
-            if manifest is None:
-                return None
-            self._manifest_hashes[digest] = key_of(manifest.origin.path, manifest.document)
-        return self._manifest_hashes[digest]
-
-
-# A worker's part of a build: judge one partition, write its JSON, and draw its pages.
-
-
 @dataclass(frozen=True)
 class BuiltPartition:
     json: PublishedFiles
     pages: "DrawnPartition | None"
-
-
-@dataclass(frozen=True)
-class PartitionBuilder:
-    registry: Registry
-    context: RankingContext
-    folder: Path
-    site: Header | None
-    """With None, no pages are drawn."""
-    cache: PartitionCache | None
-
-    def build(self, files: list[TreeFile]) -> Survey[BuiltPartition]:
-        written: dict[str, object] = {}
-
-        def publish(registry: Registry, context: RankingContext, output: Output) -> Survey[PublishedFiles]:
-            found = survey_partition(registry, partial(publish_files, registry, context, output), files)
-            written.update(output.json_contents)
-            return found
-
-        if self.cache:
-            found = self.cache.json(files, publish)
-        else:
-            found = publish(self.registry, self.context, Output(self.folder))
-        built = tuple(BuiltPartition(json, self._pages(json, written)) for json in found.results)
-        return Survey(found.findings, found.files, found.counts, built, found.serving)
-
-    def _pages(self, json: PublishedFiles, written: dict[str, object]) -> "DrawnPartition | None":
-        if self.site is None or not json.entries:
-            return None
-        # The templates are slow to import, and a query builds no pages.
-        from kernelindex.site.drawing import draw_partition
-        from kernelindex.site.published import PublishedIndex
-
-        index = PublishedIndex(self.folder, written, self.registry.read_artifact)
-        draw = partial(draw_partition, self.site, index, json.entries)
-        return self.cache.pages(json, draw) if self.cache else draw(Output(self.folder))
-
-
-# `build`: validate the registry, then write its index and its site.
 
 
 def build(
@@ -246,7 +74,7 @@ def build(
             if cache and (kept_in := cache_folder(root)):
                 kept = PartitionCache(ResultCache(kept_in / "results", out), registry, context, history, folder)
             builder = PartitionBuilder(registry, context, folder, header if site else None, kept)
-            found = survey_with(registry, builder.build, workers, progress)
+            found = survey(registry, builder.build, workers, progress)
             unfinished = transaction.unfinished_write(root)
             findings = in_order((*found.findings, *history.findings, *unfinished, *ignored_records(root)))
             if has_errors(findings):
@@ -319,3 +147,171 @@ def _checked_output(out: Path, root: Path) -> Path:
     message = f"The output folder is replaced whole, and this one {problem}."
     hint = f"Give it a folder of its own: --out {DEFAULT_OUTPUT}"
     raise SetupError(Place(str(out)).error("bad-output", message, hint))
+
+
+@dataclass(frozen=True)
+class PartitionBuilder:
+    """A worker's part of a build: judge one partition, write its JSON, and draw its pages."""
+
+    registry: Registry
+    context: RankingContext
+    folder: Path
+    site: Header | None
+    """With None, no pages are drawn."""
+    cache: "PartitionCache | None"
+
+    def build(self, files: list[TreeFile]) -> Survey[BuiltPartition]:
+        written: dict[str, object] = {}
+
+        def publish(registry: Registry, context: RankingContext, output: Output) -> Survey[PublishedFiles]:
+            found = survey_partition(registry, partial(publish_files, registry, context, output), files)
+            written.update(output.json_contents)
+            return found
+
+        if self.cache:
+            found = self.cache.json(files, publish)
+        else:
+            found = publish(self.registry, self.context, Output(self.folder))
+        built = tuple(BuiltPartition(json, self._pages(json, written)) for json in found.results)
+        return Survey(found.findings, found.files, found.counts, built, found.serving)
+
+    def _pages(self, json: PublishedFiles, written: dict[str, object]) -> "DrawnPartition | None":
+        if self.site is None or not json.entries:
+            return None
+        # The templates are slow to import, and a query builds no pages.
+        from kernelindex.site.drawing import draw_partition
+        from kernelindex.site.published import PublishedIndex
+
+        index = PublishedIndex(self.folder, written, self.registry.read_artifact)
+        draw = partial(draw_partition, self.site, index, json.entries)
+        return self.cache.pages(json, draw) if self.cache else draw(Output(self.folder))
+
+
+@dataclass(frozen=True)
+class _OutsideFacts:
+    manifests: Mapping[str, str | None]
+    """For each manifest from outside the partition, a hash of it. None if there was none."""
+    artifacts: Mapping[str, bool]
+    stale: Mapping[str, bool]
+    """Whether a run that was last observed at each instant was stale."""
+
+
+class _ReadFiles(EmptyTree):
+    """A partition's files as they were hashed. An editor takes no lock, so on disk they may have changed since."""
+
+    def __init__(self, contents: Mapping[str, bytes]) -> None:
+        self._contents = contents
+
+    def read(self, path: str, limit: int) -> bytes | None:
+        return self._contents[path][: limit + 1]
+
+
+class _WatchedRegistry(Registry):
+    """The same registry, which notes each manifest and artifact that is asked for."""
+
+    def __init__(self, registry: Registry, contents: Mapping[str, bytes]) -> None:
+        vars(self).update(vars(registry))
+        self.tree = _ReadFiles(contents)
+        self._registry = registry
+        self.asked_for: set[str] = set()
+        self.artifacts: dict[str, bool] = {}
+
+    def find(self, digest: str) -> Manifest | None:
+        self.asked_for.add(digest)
+        return self._registry.find(digest)
+
+    def read_artifact(self, digest: str) -> bytes | None:
+        data = self._registry.read_artifact(digest)
+        self.artifacts[digest] = data is not None
+        return data
+
+
+@dataclass(frozen=True)
+class _WatchedContext(RankingContext):
+    stale: dict[str, bool] = field(default_factory=dict)
+
+    def is_stale_since(self, instant: str) -> bool:
+        self.stale[instant] = super().is_stale_since(instant)
+        return self.stale[instant]
+
+
+class PartitionCache:
+    """Restores a partition's JSON and pages, if nothing that they depend on has changed.
+
+    Its own files and the registry's settings are in the JSON's key. What it asked of the rest of the registry, and of
+    the clock, is noted as it is judged, and is asked again before the entry is used. The pages depend only on the JSON
+    and the settings.
+    """
+
+    def __init__(
+        self, cache: ResultCache, registry: Registry, context: RankingContext, history: History, out: Path
+    ) -> None:
+        self._cache = cache
+        self._registry = registry
+        self._context = context
+        self._history = history
+        self._out = out
+        self._manifest_hashes: dict[str, str | None] = {}
+        own_files = (registry.settings, registry.signers, registry.sources, sorted(registry.shared.broken))
+        self._shared_key = key_of(tool_key(), own_files)
+
+    def json(
+        self, files: list[TreeFile], publish: Callable[[Registry, RankingContext, Output], Survey[PublishedFiles]]
+    ) -> Survey[PublishedFiles]:
+        """Call `publish`, which judges and publishes these files, or restore what it wrote before."""
+        step = f"partition {layout.partition_of(files[0].path)}"
+        contents = {file.path: read_stored_bytes(self._registry.tree, file.path) for file in files if file.regular}
+        key = self._key(files, contents)
+        if kept := self._cache.get(step, key):
+            facts, found = cast("tuple[_OutsideFacts, Survey[PublishedFiles]]", kept.result)
+            if self._still_hold(facts):
+                kept.restore_files(self._out)
+                return found
+
+        registry = _WatchedRegistry(self._registry, contents)
+        context = _WatchedContext(**vars(self._context))
+        copies = FileCopies()
+        found = publish(registry, context, Output(self._out, copies.add))
+        if not has_errors(found.findings):
+            manifests = {digest: self._manifest_hash(digest) for digest in registry.asked_for}
+            facts = _OutsideFacts(manifests, registry.artifacts, context.stale)
+            self._cache.put(step, key, (facts, found), copies)
+        return found
+
+    def pages(self, json: PublishedFiles, draw: Callable[[Output], "DrawnPartition"]) -> "DrawnPartition":
+        """Call `draw`, or restore the pages that it drew before from the same JSON."""
+        step = f"pages {json.entries[0].digest}"
+        key = key_of(self._shared_key, list(json.checksums.values()))
+        if kept := self._cache.get(step, key):
+            kept.restore_files(self._out)
+            return cast("DrawnPartition", kept.result)
+        copies = FileCopies()
+        drawn = draw(Output(self._out, copies.add))
+        self._cache.put(step, key, drawn, copies)
+        return drawn
+
+    def _key(self, files: list[TreeFile], contents: Mapping[str, bytes]) -> str:
+        hashed = hashlib.sha256(self._shared_key.encode())
+        for file in sorted(files, key=lambda file: file.path):
+            data = contents.get(file.path, b"")
+            details = (file.path, file.regular, len(data), self._history.additions_like(file.path))
+            hashed.update(repr(details).encode(errors="surrogatepass"))
+            hashed.update(data)
+        return hashed.hexdigest()
+
+    def _still_hold(self, facts: _OutsideFacts) -> bool:
+        now = _OutsideFacts(
+            manifests={digest: self._manifest_hash(digest) for digest in facts.manifests},
+            artifacts={digest: self._registry.read_artifact(digest) is not None for digest in facts.artifacts},
+            stale={instant: self._context.is_stale_since(instant) for instant in facts.stale},
+        )
+        return now == facts
+
+    def _manifest_hash(self, digest: str) -> str | None:
+        """Return a hash of a manifest and its path, since its metadata is not in its digest."""
+        if digest not in self._manifest_hashes:
+            manifest = self._registry.find(digest)
+            if manifest is None:
+                return None
+            self._manifest_hashes[digest] = key_of(manifest.origin.path, manifest.document)
+        return self._manifest_hashes[digest]

@@ -34,9 +34,6 @@ _FINE_TICK_NS = 20_000_000
 _COARSE_TICK_NS = 2 * _SECOND_NS
 
 
-# Keeps the result of one step of a build, with the files that it wrote, outside the registry.
-
-
 def key_of(*parts: object) -> str:
     """Return a hash of values whose `repr` says all about them."""
     return hashlib.sha256(repr(parts).encode(errors="surrogatepass")).hexdigest()
@@ -164,11 +161,11 @@ class _DataUnpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is not data")
 
 
-# Tells quickly whether a registry has changed, from its files' times and sizes, as Git does.
-
-
 def registry_stamp(root: Path) -> str | None:
-    """Return a text that differs whenever a build of the registry would. None means that it cannot tell."""
+    """Return a text that differs whenever a build of the registry would. None means that it cannot tell.
+
+    For speed, it goes by the files' times and sizes, as Git does.
+    """
     files, newest_ns = folder_stamp(root / layout.REGISTRY)
     # A second edit within one tick of the file system's clock would leave the same times.
     tick_ns = _FINE_TICK_NS if newest_ns % _SECOND_NS else _COARSE_TICK_NS

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,8 +11,10 @@ from kernelindex.format.findings import Finding, Place, SetupError, in_order
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.wording.text import listed
 from kernelindex.gate.result import Check, ComparedCommits, Concern
+from kernelindex.registry import layout
 from kernelindex.registry.git.branches import GitIndex
 from kernelindex.registry.git.history import ignored_records
+from kernelindex.registry.git.objects import GitObjects, GitTree
 from kernelindex.registry.git.remotes import default_branch
 from kernelindex.registry.git.repository import FETCH_MORE, Repository
 from kernelindex.registry.transaction import unfinished_write
@@ -99,10 +102,16 @@ def check_merge(
     progress: Progress = no_progress,
     author: str | None = None,
 ) -> Check:
-    from kernelindex.gate.verdict import with_concerns
+    """Run the gate on a merge. With `search_upward`, the registry may be above the folder. Raises SetupError."""
+    from kernelindex.gate.verdict import judge
 
-    check = check_tree(repository, merge.base, merge.tree, commit, search_upward, workers, progress, author)
-    return with_concerns(check, merge.concerns)
+    with closing(GitObjects(repository.folder)) as objects:
+        base = objects.tree(merge.base.commit)
+        head = objects.tree(merge.tree)
+        prefix = _root_prefix(repository, base, head, search_upward)
+        sides = ComparedCommits(merge.base.commit, merge.base.name, commit, prefix)
+        check = judge(base, head, sides, merge.concerns, workers, progress, author)
+    return replace(check, findings=in_order((*check.findings, *merge.base.findings)))
 
 
 def repository_at(folder: Path) -> Repository:
@@ -140,24 +149,6 @@ def base_of_work(repository: Repository, revision: str | None = None) -> BaseCom
         hint = FETCH_MORE
     warning = Place(".").warning("no-merge-base", message, hint)
     return BaseCommit(head, "HEAD", (warning,))
-
-
-def check_tree(
-    repository: Repository,
-    base: BaseCommit,
-    tree: str,
-    commit: str | None = None,
-    search_upward: bool = False,
-    workers: int | None = None,
-    progress: Progress = no_progress,
-    author: str | None = None,
-) -> Check:
-    """Run the gate on the change from `base` to a Git tree. Raises SetupError."""
-    from kernelindex.gate.verdict import judge_trees
-
-    sides = ComparedCommits(base.commit, base.name, commit, repository.prefix())
-    check = judge_trees(repository, sides, tree, search_upward, workers, progress, author)
-    return replace(check, findings=in_order((*check.findings, *base.findings)))
 
 
 def _heads(repository: Repository) -> list[str]:
@@ -209,3 +200,19 @@ def _merge_base(repository: Repository, revision: str, heads: list[str]) -> Base
         message = f"The change has no commit in common with {revision}."
         hint = "Give the branch that the change was started from."
     raise SetupError(Place(".").error("no-merge-base", message, hint))
+
+
+def _root_prefix(repository: Repository, base: GitTree, head: GitTree, search_upward: bool) -> str:
+    """Return the nearest folder that has the registry's settings in either tree. Raises SetupError."""
+    folders = repository.prefix().split("/")[:-1]
+    while True:
+        prefix = "".join(f"{folder}/" for folder in folders)
+        if base.entry(prefix + layout.SETTINGS) or head.entry(prefix + layout.SETTINGS):
+            return prefix
+        if not search_upward or not folders:
+            break
+        folders.pop()
+    where = "in this folder or above it" if search_upward else "in this folder"
+    message = f"Neither side of the change has a {layout.SETTINGS} {where}."
+    hint = "--root is the folder that holds registry/. If the registry is new, `git add` it."
+    raise SetupError(Place(str(repository.folder)).error("no-registry", message, hint))

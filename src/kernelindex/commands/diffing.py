@@ -1,6 +1,6 @@
 """Reads a submission that is not yet added, as the new side of a `diff`."""
 
-import tempfile
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from kernelindex.format.findings import RefusedError, in_order, of_severity
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.intake.submission import InputFile, read_submission
-from kernelindex.registry.tree import FolderTree, optional_root
+from kernelindex.registry.tree import optional_root, tree_at
 
 _IMPORT_FIRST = (
     "A file given to `diff` holds manifests. Store another tool's results with `kernelindex import FILE`, "
@@ -26,19 +26,17 @@ def read_unpublished(name: str, root: Path | None, progress: Progress = no_progr
     With no registry at hand, the submission must hold all that it cites.
     """
     file = InputFile.read(name)
-    if found_root := optional_root(root):
-        with access(found_root, dry_run=True):
-            return _ranked(file, Registry(FolderTree(found_root)), progress)
-    with tempfile.TemporaryDirectory(prefix="kernelindex-") as empty:
-        return _ranked(file, Registry(FolderTree(Path(empty))), progress)
+    root = optional_root(root)
+    lock = access(root, dry_run=True) if root else nullcontext()
+    with lock:
+        return _ranked(file, Registry(tree_at(root)), progress)
 
 
 def _ranked(file: InputFile, registry: Registry, progress: Progress) -> Unpublished:
     now = datetime.now(UTC)
     submission = read_submission([file], registry, progress=progress)
     plan = make_plan(registry, submission, now, progress=progress)
-    findings = [*submission.findings, *plan.registry_errors, *(fault.finding() for fault in plan.faults)]
-    if errors := of_severity(findings, "error"):
+    if errors := of_severity([*submission.findings, *plan.findings()], "error"):
         first, *others = in_order(errors)
         holds_no_manifest = first.code in ("not-a-manifest", "syntax") and b"apiVersion" not in file.data
         if holds_no_manifest:

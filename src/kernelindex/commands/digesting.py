@@ -15,10 +15,8 @@ from kernelindex.registry.contents import Registry
 from kernelindex.registry.intake.submission import InputFile, is_missing_attachment, read_submission
 from kernelindex.registry.loading import artifact_findings, stray
 from kernelindex.registry.rules.references import UNRESOLVED
-from kernelindex.registry.tree import EmptyTree, FolderTree, TreeFile, optional_root
+from kernelindex.registry.tree import TreeFile, optional_root, tree_at
 from kernelindex.report.validation import Digests, ManifestDigest, Validation
-
-# `digest`: compute the digest of each manifest in some files.
 
 
 def digest_files(files: Sequence[str | Path], root: Path | None = None) -> Digests:
@@ -42,29 +40,6 @@ def digest_files(files: Sequence[str | Path], root: Path | None = None) -> Diges
     return Digests(in_order(findings), tuple(digests))
 
 
-@dataclass(frozen=True)
-class _RegistryIfNeeded:
-    """Opens the registry only when something is first looked up in it."""
-
-    root: Path | None
-
-    @cached_property
-    def _registry(self) -> Registry:
-        return Registry(FolderTree(self.root) if self.root else EmptyTree())
-
-    def named(self, name: str, kinds: tuple[str, ...]) -> Sequence[Manifest]:
-        return self._registry.named(name, kinds)
-
-    def starting_with(self, hex_digits: str) -> Sequence[Manifest]:
-        return self._registry.starting_with(hex_digits)
-
-    def similar_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
-        return self._registry.similar_name(name, kinds)
-
-
-# `validate FILE...`: check some stored files, or a submission that is not added yet.
-
-
 def validate_files(files: Sequence[str | Path], root: Path | None = None) -> Validation:
     """Check some files. Raises SetupError.
 
@@ -84,10 +59,47 @@ def validate_files(files: Sequence[str | Path], root: Path | None = None) -> Val
 
     lock = transaction.reading(root) if root else nullcontext()
     with lock:
-        registry = Registry(FolderTree(root) if root else EmptyTree())
+        registry = Registry(tree_at(root))
         findings = _stored_findings(registry, stored_paths)
         findings += _loose_findings(registry, loose_files)
     return Validation(in_order(findings), len(files), None)
+
+
+def validate_text(text: str, root: Path | None = None) -> Validation:
+    """Check a submission's text. No file that it cites is opened, so each gets a warning. Raises SetupError."""
+    root = optional_root(root)
+    # Nothing can lie below the null device.
+    file = InputFile("<submission>", text.encode(errors="surrogatepass"), Path(os.devnull))
+    lock = transaction.reading(root) if root else nullcontext()
+    with lock:
+        found = _loose_findings(Registry(tree_at(root)), [file])
+    findings = []
+    for finding in found:
+        if is_missing_attachment(finding):
+            hint = "`kernelindex validate FILE` checks it."
+            finding = replace(finding, severity="warning", message="The file cited here was not read.", hint=hint)
+        findings.append(finding)
+    return Validation(in_order(findings), 1, None)
+
+
+@dataclass(frozen=True)
+class _RegistryIfNeeded:
+    """Opens the registry only when something is first looked up in it."""
+
+    root: Path | None
+
+    @cached_property
+    def _registry(self) -> Registry:
+        return Registry(tree_at(self.root))
+
+    def named(self, name: str, kinds: tuple[str, ...]) -> Sequence[Manifest]:
+        return self._registry.named(name, kinds)
+
+    def starting_with(self, hex_digits: str) -> Sequence[Manifest]:
+        return self._registry.starting_with(hex_digits)
+
+    def similar_name(self, name: str, kinds: tuple[str, ...]) -> str | None:
+        return self._registry.similar_name(name, kinds)
 
 
 def _stored_path(name: str | Path, root: Path) -> str | None:
@@ -111,23 +123,6 @@ def _stored_findings(registry: Registry, paths: set[str]) -> list[Finding]:
         _, partition_findings = registry.check(registry.partition_files(partition))
         findings += partition_findings
     return [finding for finding in findings if finding.path in paths]
-
-
-def validate_text(text: str, root: Path | None = None) -> Validation:
-    """Check a submission's text. No file that it cites is opened, so each gets a warning. Raises SetupError."""
-    root = optional_root(root)
-    # Nothing can lie below the null device.
-    file = InputFile("<submission>", text.encode(errors="surrogatepass"), Path(os.devnull))
-    lock = transaction.reading(root) if root else nullcontext()
-    with lock:
-        found = _loose_findings(Registry(FolderTree(root) if root else EmptyTree()), [file])
-    findings = []
-    for finding in found:
-        if is_missing_attachment(finding):
-            hint = "`kernelindex validate FILE` checks it."
-            finding = replace(finding, severity="warning", message="The file cited here was not read.", hint=hint)
-        findings.append(finding)
-    return Validation(in_order(findings), 1, None)
 
 
 def _loose_findings(registry: Registry, files: Sequence[InputFile]) -> list[Finding]:

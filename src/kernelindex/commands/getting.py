@@ -23,10 +23,9 @@ def save_source(source: KernelSource, folder: Path | None = None) -> SavedKernel
         name = slug(kernel.implementation.name)[:60] or "kernel"
         folder = Path(f"{name}-{short_key(kernel.implementation.digest)}")
     files = (*source.files, SourceFile(NOTICE_FILE, _notice(kernel)))
-    if not folder.exists():
-        _write_all(files, folder, is_new=True)
-    elif folder.is_dir() and not any(folder.iterdir()):
-        _write_all(files, folder, is_new=False)
+    is_empty = folder.is_dir() and not any(folder.iterdir())
+    if is_empty or not folder.exists():
+        _write_all(files, folder, is_new=not is_empty)
     elif not all(_is_there(file, folder) for file in files):
         message = "This exists, and is not an empty folder. Nothing was written."
         raise SetupError(Place(str(folder)).error("already-exists", message, "Name a new folder with --out."))

@@ -3,29 +3,29 @@
 Unlike `add`, it stores the good rows even if others are skipped. The report counts every row.
 """
 
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from kernelindex.commands.adding import ignored_files, report_of_plan, with_warnings
+from kernelindex.commands.adding import report_of_plan, with_warnings
 from kernelindex.commands.planning import Plan, access, make_plan
-from kernelindex.format.artifacts import citations
+from kernelindex.format.artifacts import cited_artifacts
 from kernelindex.format.findings import Finding, Place, has_errors, in_order
 from kernelindex.format.kinds import RUN_KINDS
-from kernelindex.format.limits import STORED
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.gate.result import StoredFile
 from kernelindex.importers.collector import ImportedResults
 from kernelindex.registry import layout, transaction
 from kernelindex.registry.contents import Registry
-from kernelindex.registry.loading import load_manifests
-from kernelindex.registry.parallel import available_cores, results_of
-from kernelindex.registry.tree import FolderTree, TreeFile, find_root
+from kernelindex.registry.loading import load_operations
+from kernelindex.registry.parallel import all_results, available_cores
+from kernelindex.registry.tree import FolderTree, find_root
 from kernelindex.report.adding import AddReport, ImportReport, Placement, RowCounts, ServingPlacement, Skip
 
 
@@ -43,26 +43,6 @@ class _PartResult:
     not_needed: Counter[str]
     notes: list[str]
     has_run: bool
-
-
-class _PartFiles:
-    """Stages a part's files one by one, so that they are never all in memory. A dry run has no `staging_root`."""
-
-    def __init__(self, staging_root: Path | None, plan: Plan, progress: Progress) -> None:
-        self.shared: dict[StoredFile, bytes] = {}
-        """The files outside any partition, which are held back."""
-        self._staging_root = staging_root
-        self._progress = progress
-        self._staged = 0
-        self._total = sum(len(planned.new) + len(planned.new_signatures) for planned in plan.touched)
-
-    def take(self, file: StoredFile, data: bytes) -> None:
-        if not layout.partition_of(file.path):
-            self.shared[file] = data
-        elif self._staging_root:
-            transaction.stage(self._staging_root, file.path, data)
-            self._staged += 1
-            self._progress("Writing files", self._staged, self._total)
 
 
 def import_parts(
@@ -83,20 +63,16 @@ def import_parts(
     staging = nullcontext() if dry_run else transaction.staging(root)
     staging_root = None if dry_run else root
     part_progress = no_progress if len(parts) > 1 else progress
-    results: list[_PartResult] = []
     with access(root, dry_run) as warnings, staging as commit:
         registry = Registry(FolderTree(root))
         work = partial(_import_part, registry, staging_root, strict, part_progress)
-        with results_of(work, parts, workers or available_cores()) as finished:
-            for result in finished:
-                results.append(result)
-                progress("Importing", len(results), len(parts))
+        results = all_results(work, parts, workers or available_cores(), "Importing", progress)
         report = _merged_report(results, origin, dry_run)
         if commit and report.added:
             _stage_shared_files(root, results, report)
             commit([file.path for file in report.added])
-    report = with_warnings(report, [*warnings, *ignored_files(root, report)])
-    return _import_report(results, report, set(registry.sources))
+    report = with_warnings(root, report, warnings)
+    return _import_report(results, report, registry.sources)
 
 
 def stored_operations(root: Path, mentioning: str) -> Iterator[Manifest]:
@@ -105,14 +81,7 @@ def stored_operations(root: Path, mentioning: str) -> Iterator[Manifest]:
     Nothing is read until the first one is asked for.
     """
     tree = FolderTree(root)
-    files = []
-    for folder in tree.folders(layout.OPERATIONS):
-        for extension in layout.EXTENSIONS:
-            path = f"{folder}/operation.{extension}"
-            data = tree.read(path, STORED.max_bytes) or b""
-            if mentioning.encode() in data:
-                files.append(TreeFile(path, True))
-    yield from load_manifests(tree, files).manifests.values()
+    yield from load_operations(tree, tree.folders(layout.OPERATIONS), mentioning)
 
 
 def _import_part(
@@ -128,7 +97,8 @@ def _import_part(
     plan = make_plan(registry, submission, datetime.now(UTC), skip_bad=True, progress=progress)
     kept = [manifest for manifest in submission.manifests if manifest.digest not in plan.refused]
     if plan.artifacts:
-        plan.artifacts = _cited_artifacts(plan.artifacts, kept)
+        cited = cited_artifacts(kept)
+        plan.artifacts = {digest: data for digest, data in plan.artifacts.items() if digest in cited}
 
     skipped, other_refusals = _skips(imported, plan)
     findings = list(submission.findings)
@@ -136,14 +106,25 @@ def _import_part(
         findings += [skip.reason for skip in skipped]
         findings += other_refusals
     else:
-        findings += _as_warnings(other_refusals)
+        findings += [replace(finding, severity="warning") for finding in other_refusals]
+
+    shared_files: dict[StoredFile, bytes] = {}
+    staged_count = itertools.count(1)
+    total = sum(len(planned.new) + len(planned.new_signatures) for planned in plan.touched)
+
+    def take_file(file: StoredFile, data: bytes) -> None:
+        """Stage the files one by one, so that they are never all in memory."""
+        if not layout.partition_of(file.path):
+            shared_files[file] = data
+        elif staging_root:
+            transaction.stage(staging_root, file.path, data)
+            progress("Writing files", next(staged_count), total)
 
     dry_run = staging_root is None
-    files = _PartFiles(staging_root, plan, progress)
-    report = report_of_plan(registry, replace(submission, findings=findings), plan, dry_run, files.take)
+    report = report_of_plan(registry, replace(submission, findings=findings), plan, dry_run, take_file)
     return _PartResult(
         report=report,
-        shared_files=files.shared,
+        shared_files=shared_files,
         subjects=[row.outcome if isinstance(row.outcome, str) else None for row in imported.rows],
         present=frozenset(manifest.digest for manifest in plan.present),
         skipped=skipped,
@@ -151,14 +132,6 @@ def _import_part(
         notes=imported.notes,
         has_run=any(manifest.kind in RUN_KINDS for manifest in kept),
     )
-
-
-def _cited_artifacts(artifacts: dict[str, bytes], manifests: list[Manifest]) -> dict[str, bytes]:
-    cited = set()
-    for manifest in manifests:
-        for citation in citations(manifest):
-            cited.add(citation.digest)
-    return {digest: data for digest, data in artifacts.items() if digest in cited}
 
 
 def _stage_shared_files(root: Path, results: Sequence[_PartResult], report: AddReport) -> None:
@@ -203,20 +176,35 @@ def _merged_report(results: Sequence[_PartResult], origin: Path, dry_run: bool) 
     return AddReport(in_order(findings), dry_run, new_files, unique_present, tuple(runs), tuple(serving_runs))
 
 
-def _import_report(results: Sequence[_PartResult], report: AddReport, sources: set[str]) -> ImportReport:
+def _import_report(results: Sequence[_PartResult], report: AddReport, sources: Iterable[str]) -> ImportReport:
+    """Add to the report what became of each row. `sources` are the slugs that were stored before."""
     skipped: list[Skip] = []
     not_needed: Counter[str] = Counter()
     notes: list[str] = []
+    subjects: list[str | None] = []
+    stored_before = set(sources)
     for result in results:
         skipped += result.skipped
         not_needed += result.not_needed
         notes += result.notes
+        subjects += result.subjects
+        stored_before.update(result.present)
+    added = {file.digest or file.name for file in report.added}
+
+    # If several rows became the same new record, one counts as added and the others as present.
+    added_rows = len(added.intersection(subjects))
+    stored_rows = sum(subject in added or subject in stored_before for subject in subjects)
+    rows = RowCounts(
+        total=len(subjects) + not_needed.total(),
+        added=added_rows,
+        present=stored_rows - added_rows,
+        skipped=len(skipped),
+        not_needed=not_needed.total(),
+        withheld=len(subjects) - stored_rows - len(skipped),
+    )
+    unique_notes = tuple(dict.fromkeys(notes))
     return ImportReport(
-        **vars(report),
-        rows=_count_rows(results, report, sources, len(skipped), not_needed.total()),
-        skipped=tuple(skipped),
-        not_needed=dict(not_needed),
-        notes=tuple(dict.fromkeys(notes)),
+        **vars(report), rows=rows, skipped=tuple(skipped), not_needed=dict(not_needed), notes=unique_notes
     )
 
 
@@ -231,30 +219,3 @@ def _skips(imported: ImportedResults, plan: Plan) -> tuple[tuple[Skip, ...], lis
     listed = {skip.digest for skip in skipped}
     others = [fault.finding() for digest, fault in plan.refused.items() if digest not in listed]
     return tuple(skipped), others
-
-
-def _as_warnings(findings: list[Finding]) -> list[Finding]:
-    return [replace(finding, severity="warning") for finding in findings]
-
-
-def _count_rows(
-    results: Sequence[_PartResult], report: AddReport, sources: set[str], skipped: int, not_needed: int
-) -> RowCounts:
-    subjects: list[str | None] = []
-    stored_before = set(sources)
-    for result in results:
-        subjects += result.subjects
-        stored_before.update(result.present)
-    added = {file.digest or file.name for file in report.added}
-
-    # If several rows became the same new record, one counts as added and the others as present.
-    added_rows = len(added.intersection(subjects))
-    stored_rows = sum(subject in added or subject in stored_before for subject in subjects)
-    return RowCounts(
-        total=len(subjects) + not_needed,
-        added=added_rows,
-        present=stored_rows - added_rows,
-        skipped=skipped,
-        not_needed=not_needed,
-        withheld=len(subjects) - stored_rows - skipped,
-    )

@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from kernelindex.commands import hosting
-from kernelindex.commands.hosting import Pin, installed_pin
 from kernelindex.format.findings import Finding, Place, SetupError, wrong_argument
 from kernelindex.format.kinds import SHARED_KINDS
 from kernelindex.format.published.index import FORMAT_VERSION, Policy
@@ -17,7 +16,7 @@ from kernelindex.registry.git.history import ignored_among, ignoring_rules
 from kernelindex.registry.git.remotes import default_branch, remote_names
 from kernelindex.registry.git.repository import Repository
 from kernelindex.registry.transaction import STAGING, locked
-from kernelindex.registry.tree import LITTER
+from kernelindex.registry.tree import LITTER, write_file
 from kernelindex.report.hosting import InitReport
 
 _SETTINGS_HELP = f"""\
@@ -31,8 +30,6 @@ policy:
 _ATTRIBUTES = (
     "# These are identified by their bytes, so Git must not convert line ends.\nartifacts/** -text\n*.sig -text\n"
 )
-
-
 # Many repositories ignore runs/, artifacts/ or *.json. A rule in a nearer .gitignore wins.
 _IGNORE_NOTHING = "# Every record must reach Git, whatever the rules above this folder ignore.\n!*\n"
 _IGNORE_NOTHING += "".join(f"{name}\n" for name in sorted(LITTER))
@@ -65,7 +62,7 @@ def init(folder: Path, title: str | None = None, branch: str | None = None, runn
             Repository(folder).create()
             if not (folder / ".gitignore").exists():
                 files[".gitignore"] = b"/site/\n"
-        pin = installed_pin()
+        pin = hosting.installed_pin()
         hosting_files, findings = _hosting_files(folder, Repository(folder), pin, branch, runner)
         files.update(hosting_files)
         if ignoring_rules(folder, _sample_paths()):
@@ -126,7 +123,7 @@ def _refuse_existing(registry: Path) -> None:
 
 
 def _hosting_files(
-    folder: Path, repository: Repository, pin: Pin, branch: str | None, runner: bool
+    folder: Path, repository: Repository, pin: hosting.Pin, branch: str | None, runner: bool
 ) -> tuple[dict[str, bytes], list[Finding]]:
     """Return the GitHub and pre-commit files to write, and the warnings about them."""
     prefix = repository.prefix()
@@ -172,7 +169,7 @@ def _published_branch(repository: Repository) -> str | None:
     return current if has_no_other else None
 
 
-def _file_kept_warning(place: Place, path: str, pin: Pin, prefix: str) -> Finding:
+def _file_kept_warning(place: Place, path: str, pin: hosting.Pin, prefix: str) -> Finding:
     message = f"This file of yours is kept, so {path} was not written."
     if path == hosting.HOOK_CONFIG:
         entry = json.dumps(hosting.hook_entry(pin, prefix))
@@ -193,8 +190,7 @@ def _write(folder: Path, files: dict[str, bytes]) -> None:
     with ExitStack() as undo:
         undo.callback(shutil.rmtree, staging, ignore_errors=True)
         for path, data in files.items():
-            (staging / path).parent.mkdir(parents=True, exist_ok=True)
-            (staging / path).write_bytes(data)
+            write_file(staging, path, data)
         for path in outside_registry:
             for parent in reversed(Path(path).parents):
                 if not (folder / parent).is_dir():

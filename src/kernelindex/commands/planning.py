@@ -31,10 +31,6 @@ from kernelindex.registry.tree import FolderTree, TreeFile
 METADATA_KEPT = "metadata-kept"
 
 
-#
-# Nothing is written here.
-
-
 @dataclass
 class PlannedPartition:
     """One partition as it would be with the submission. The shared folders count as a partition."""
@@ -44,7 +40,7 @@ class PlannedPartition:
     stored_paths: set[str]
     new: list[Manifest]
     """The manifests to add, each after the manifests that it cites."""
-    new_signatures: dict[str, Signature] = field(default_factory=dict)
+    new_signatures: dict[str, Signature]
 
 
 @dataclass
@@ -60,6 +56,28 @@ class Plan:
     """The first error of each manifest that `skip_bad` left out, by the manifest's digest."""
     registry_errors: list[Finding] = field(default_factory=list)
 
+    def findings(self) -> list[Finding]:
+        return [*self.registry_errors, *(fault.finding() for fault in self.faults)]
+
+
+@contextmanager
+def access(root: Path, dry_run: bool) -> Iterator[list[Finding]]:
+    """Lock the registry: for reading in a dry run, and otherwise for writing. Raises SetupError.
+
+    Hold it from the first read to the last write, so that the plan is still true when it is carried out.
+    It yields the warnings about a write that was killed, for the command to report.
+    """
+    refuse_sparse(root)
+    if dry_run:
+        with transaction.reading(root):
+            yield transaction.unfinished_write(root)
+        return
+    with transaction.writing(root, partial(_are_valid, root)) as warnings:
+        try:
+            yield warnings
+        except RefusedError as refusal:
+            raise type(refusal)(*refusal.findings, *warnings) from None
+
 
 def make_plan(
     registry: Registry,
@@ -68,7 +86,7 @@ def make_plan(
     skip_bad: bool = False,
     progress: Progress = no_progress,
 ) -> Plan:
-    """Check a submission against the registry, and return what adding it would do.
+    """Check a submission against the registry, and return what adding it would do. Nothing is written.
 
     With `now`, the admission rules apply too. With `skip_bad`, a manifest with an error is left out.
     """
@@ -93,26 +111,19 @@ class _Planner:
         self._registry = registry
         self._now = now
         self._skip_bad = skip_bad
-        self._signatures = submission.signatures
+        self._submission = submission
+        self._sources = {*registry.sources, *submission.sources}
         self.offered: dict[str, Manifest] = {}
         for manifest in submission.manifests:
             self.offered.setdefault(manifest.digest, manifest)
         self.plan = Plan(registry_errors=of_severity(registry.own_findings, "error"))
         self._plan_artifacts(submission.artifacts)
 
-        stored_context = registry.surroundings()
-
-        def read_offered_or_stored(digest: str) -> bytes | None:
-            return submission.artifacts.get(digest) or stored_context.read_artifact(digest)
-
-        self._context = replace(
-            stored_context,
-            read_artifact=read_offered_or_stored,
-            sources={*registry.sources, *submission.sources},
-        )
-
     def find(self, digest: str) -> Manifest | None:
         return self.offered.get(digest) or self._registry.find(digest)
+
+    def read_artifact(self, digest: str) -> bytes | None:
+        return self._submission.artifacts.get(digest) or self._registry.read_artifact(digest)
 
     def partition_for(self, manifest: Manifest) -> str:
         """Return the suffix of the manifest's partition.
@@ -132,15 +143,18 @@ class _Planner:
         files, loaded = self._load(suffix, submitted)
         signatures = loaded.signatures.by_attestation()
         new_signatures = self._add_signatures(submitted, signatures)
-        broken = self._registry.surroundings([short(UNKNOWN_DIGEST), *loaded.broken]).broken
-        # Kept in `_context`, `self.find` would make a cycle, which holds the plan in memory after its use.
-        context = replace(self._context, find=self.find, broken=broken, signatures=signatures)
+        around = self._registry.surroundings([short(UNKNOWN_DIGEST), *loaded.broken])
+        # Kept on the planner, this would make a cycle, which holds the plan in memory after its use.
+        context = replace(
+            around, find=self.find, read_artifact=self.read_artifact, sources=self._sources, signatures=signatures
+        )
         stored = loaded.manifests
         new = {manifest.digest: manifest for manifest in submitted if manifest.digest not in stored}
         while True:
             partition = check_partition([*stored.values(), *new.values()], context)
             faults = list(self._faults(partition, new, new_signatures))
-            errors = _first_errors(faults)
+            # Each manifest keeps its first error, since an earlier one overwrites a later one.
+            errors = {fault.manifest.digest: fault for fault in reversed(faults) if fault.is_error}
             refused = new.keys() & errors.keys()
             if not self._skip_bad or not refused:
                 break
@@ -191,8 +205,8 @@ class _Planner:
         """Add the new signatures to `stored`, and return them by their attestation's digest."""
         submitted_digests = {manifest.digest for manifest in submitted}
         new = {}
-        for digest in self._signatures.keys() & submitted_digests:
-            signature = self._signatures[digest]
+        for digest in self._submission.signatures.keys() & submitted_digests:
+            signature = self._submission.signatures[digest]
             by_fingerprint = stored.setdefault(digest, {})
             if signature.key.fingerprint not in by_fingerprint:
                 by_fingerprint[signature.key.fingerprint] = signature
@@ -206,26 +220,13 @@ class _Planner:
                 if self._now:
                     fault = admission.as_new(fault)
                 yield _with_import_hint(fault)
-            elif _is_error(fault):
+            elif fault.is_error:
                 self.plan.registry_errors.append(fault.finding())
         if self._now:
             trust = RankingContext.unpublished(self._registry, self._now).trust_in(partition)
             pairs = {(digest, signature.key.fingerprint) for digest, signature in signed.items()}
             arrivals = admission.Arrivals(new, pairs, self._now, trust)
             yield from admission.admission_faults(partition, arrivals)
-
-
-def _is_error(fault: Fault) -> bool:
-    return fault.violation.severity == "error"
-
-
-def _first_errors(faults: list[Fault]) -> dict[str, Fault]:
-    """Return the first error of each manifest, by the manifest's digest."""
-    errors = {}
-    for fault in reversed(faults):  # An earlier error overwrites a later one.
-        if _is_error(fault):
-            errors[fault.manifest.digest] = fault
-    return errors
 
 
 def _with_import_hint(fault: Fault) -> Fault:
@@ -250,28 +251,6 @@ def _is_contained_in(submitted: Any, stored: Any) -> bool:
     if isinstance(submitted, dict) and isinstance(stored, dict):
         return all(_is_contained_in(value, stored.get(key)) for key, value in submitted.items())
     return bool(submitted == stored)
-
-
-# How a command takes hold of the registry in the working folder before it adds to it.
-
-
-@contextmanager
-def access(root: Path, dry_run: bool) -> Iterator[list[Finding]]:
-    """Lock the registry: for reading in a dry run, and otherwise for writing. Raises SetupError.
-
-    Hold it from the first read to the last write, so that the plan is still true when it is carried out.
-    It yields the warnings about a write that was killed, for the command to report.
-    """
-    refuse_sparse(root)
-    if dry_run:
-        with transaction.reading(root):
-            yield transaction.unfinished_write(root)
-        return
-    with transaction.writing(root, partial(_are_valid, root)) as warnings:
-        try:
-            yield warnings
-        except RefusedError as refusal:
-            raise type(refusal)(*refusal.findings, *warnings) from None
 
 
 def _are_valid(root: Path, paths: Sequence[str]) -> bool:

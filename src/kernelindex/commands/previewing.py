@@ -26,6 +26,46 @@ _LOOPBACK = "127.0.0.1"
 _TYPES = mimetypes.MimeTypes().types_map[True] | {".atom": "application/atom+xml"}
 
 
+def serve(
+    ready: Callable[[str, Sequence[Finding]], None],
+    folder: Path | None = None,
+    port: int = 0,
+    prefix: str = "",
+    root: Path | None = None,
+    as_of: datetime | None = None,
+    workers: int | None = None,
+    progress: Progress = no_progress,
+    cache: bool = True,
+    rebuilt: Callable[[Sequence[Finding]], None] | None = None,
+) -> None:
+    """Serve `folder`, or else a new build of the registry, until interrupted. Raises RefusedError.
+
+    `ready` is called with the address and the build's warnings. When a page is asked for after an edit, the site is
+    built again and `rebuilt` is called with the findings. If one is an error, the last good site stays.
+    """
+    if folder and not _holds_site(folder):
+        message = "This folder holds no published pages."
+        hint = "Build them with `kernelindex build`, without --no-site, or leave DIR out."
+        raise SetupError(Place(str(folder)).error("no-index", message, hint))
+    with ExitStack() as cleanup:
+        if folder:
+            served = folder
+        else:
+            temporary = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kernelindex-"))
+            served = Path(temporary, "site")
+        # Take the port before the slow build, so that a bad port fails at once.
+        preview = cleanup.enter_context(Preview(served, port, prefix))
+        findings: Sequence[Finding] = ()
+        if not folder:
+            root = find_root(root)
+            build_site = partial(build, served, root, as_of, workers, cache=cache)
+            preview.before_page = _Follower(root, build_site, rebuilt).catch_up
+            findings = build_site(progress=progress).findings
+        with suppress(KeyboardInterrupt):  # Ctrl-C is the usual way to stop, and is not a failure.
+            ready(preview.url, findings)
+            preview.serve_forever()
+
+
 class Preview(ThreadingHTTPServer):
     """Answers as GitHub Pages does: below a prefix, with `.html` optional, and with the site's 404 page."""
 
@@ -112,46 +152,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(data)
-
-
-def serve(
-    ready: Callable[[str, Sequence[Finding]], None],
-    folder: Path | None = None,
-    port: int = 0,
-    prefix: str = "",
-    root: Path | None = None,
-    as_of: datetime | None = None,
-    workers: int | None = None,
-    progress: Progress = no_progress,
-    cache: bool = True,
-    rebuilt: Callable[[Sequence[Finding]], None] | None = None,
-) -> None:
-    """Serve `folder`, or else a new build of the registry, until interrupted. Raises RefusedError.
-
-    `ready` is called with the address and the build's warnings. When a page is asked for after an edit, the site is
-    built again and `rebuilt` is called with the findings. If one is an error, the last good site stays.
-    """
-    if folder and not _holds_site(folder):
-        message = "This folder holds no published pages."
-        hint = "Build them with `kernelindex build`, without --no-site, or leave DIR out."
-        raise SetupError(Place(str(folder)).error("no-index", message, hint))
-    with ExitStack() as cleanup:
-        if folder:
-            served = folder
-        else:
-            temporary = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kernelindex-"))
-            served = Path(temporary, "site")
-        # Take the port before the slow build, so that a bad port fails at once.
-        preview = cleanup.enter_context(Preview(served, port, prefix))
-        findings: Sequence[Finding] = ()
-        if not folder:
-            root = find_root(root)
-            build_site = partial(build, served, root, as_of, workers, cache=cache)
-            preview.before_page = _Follower(root, build_site, rebuilt).catch_up
-            findings = build_site(progress=progress).findings
-        with suppress(KeyboardInterrupt):  # Ctrl-C is the usual way to stop, and is not a failure.
-            ready(preview.url, findings)
-            preview.serve_forever()
 
 
 class _Follower:

@@ -15,7 +15,6 @@ from kernelindex.bench.reruns.kernelbench import baseline_of
 from kernelindex.bench.reruns.rebuilding import ReadArtifact
 from kernelindex.commands.checking import Merge, check_merge, merge_of_commit, merge_of_work, repository_at
 from kernelindex.commands.rerunning import obstacles_to
-from kernelindex.commands.submitting import uncommitted_files
 from kernelindex.format.digests import short
 from kernelindex.format.findings import Finding, in_order, of_severity, wrong_argument
 from kernelindex.format.progress import Progress, no_progress
@@ -29,12 +28,12 @@ from kernelindex.gate.result import AttestationChange
 from kernelindex.registry import transaction
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.git.branches import GitIndex
-from kernelindex.registry.git.history import refuse_sparse
+from kernelindex.registry.git.history import refuse_sparse, uncommitted_files
 from kernelindex.registry.git.objects import GitObjects
 from kernelindex.registry.git.repository import Repository
-from kernelindex.registry.parallel import results_of, workers_for
+from kernelindex.registry.parallel import all_results, workers_for
 from kernelindex.registry.rules.partition import Partition, ResolvedRun
-from kernelindex.registry.survey import survey
+from kernelindex.registry.survey import survey, survey_partition
 from kernelindex.registry.tree import FolderTree, TreeFile, find_root
 from kernelindex.report.reviewing import Pending, PendingRun, Reason, Review
 
@@ -43,9 +42,6 @@ DEFAULT_LIMIT = 10
 # The reasons for a rerun, with the strongest first.
 _REASON_CODES = ("impossible", "disputed", "doubted", "large-speedup", "leader", "stale")
 _LARGE_SPEEDUP = 2
-
-
-# `review`: list the attestations for a maintainer, and the runs that are disputed.
 
 
 def review(root: Path | None = None, progress: Progress = no_progress) -> Review:
@@ -86,6 +82,34 @@ def review_change(
     return Review(check.findings, check.attestations, disputes, check.verdict, check.concerns)
 
 
+def pending_runs(
+    root: Path | None = None,
+    gpu: str | None = None,
+    limit: int = DEFAULT_LIMIT,
+    progress: Progress = no_progress,
+) -> Pending:
+    """List the ranked runs that are not verified, with those most worth a rerun first. Raises SetupError.
+
+    A partition with an error is reported, and its runs are left out.
+    """
+    if limit < 1:
+        raise wrong_argument("limit", f"A list cannot hold {limit} runs.", "Give 1 or more.")
+    root = find_root(root)
+    refuse_sparse(root)
+    with transaction.reading(root):
+        registry = Registry(FolderTree(root))
+        context = RankingContext.unpublished(registry, datetime.now(UTC))
+        search = _PendingSearch(context, registry.read_artifact, gpu, limit)
+        surveyed = survey(registry, partial(survey_partition, registry, search.in_partition), None, progress)
+    runs: list[PendingRun] = []
+    total = 0
+    for part in surveyed.results:
+        runs += part.runs
+        total += part.total
+    errors = of_severity(surveyed.findings, "error")
+    return Pending(tuple(errors), _most_worthwhile(runs, limit), total)
+
+
 def _merge_of_working_folder(repository: Repository, base: str) -> Merge:
     with GitIndex.in_use(repository).copy() as index, transaction.reading(repository.folder):
         index.stage(uncommitted_files(repository))
@@ -105,11 +129,9 @@ def _all_attestations(
     work = partial(_partition_attestations, registry, context)
     attestations: list[AttestationChange] = []
     findings = list(registry.findings)
-    with results_of(work, jobs, workers) as results:
-        for done, (changes, partition_findings) in enumerate(results, 1):
-            attestations += changes
-            findings += partition_findings
-            progress("Reading attestations", done, len(jobs))
+    for changes, partition_findings in all_results(work, jobs, workers, "Reading attestations", progress):
+        attestations += changes
+        findings += partition_findings
     attestations.sort(key=lambda change: (change.operation.name, change.run.name, change.run.digest))
     return attestations, of_severity(findings, "error")
 
@@ -122,47 +144,12 @@ def _partition_attestations(
 
 
 def _disputes(attestations: list[AttestationChange]) -> tuple[AttestationChange, ...]:
-    disputes = []
-    for change in attestations:
-        run_is_ranked = not change.run_reasons
-        if change.attestation.effect == "disputes" and run_is_ranked:
-            disputes.append(change)
-    return tuple(disputes)
-
-
-# `review --pending`: list the runs that are most worth a rerun.
-
-
-def pending_runs(
-    root: Path | None = None,
-    gpu: str | None = None,
-    limit: int = DEFAULT_LIMIT,
-    progress: Progress = no_progress,
-) -> Pending:
-    """List the ranked runs that are not verified, with those most worth a rerun first. Raises SetupError.
-
-    A partition with an error is reported, and its runs are left out.
-    """
-    if limit < 1:
-        raise wrong_argument("limit", f"A list cannot hold {limit} runs.", "Give 1 or more.")
-    root = find_root(root)
-    refuse_sparse(root)
-    with transaction.reading(root):
-        registry = Registry(FolderTree(root))
-        context = RankingContext.unpublished(registry, datetime.now(UTC))
-        search = _Search(context, registry.read_artifact, gpu, limit)
-        surveyed = survey(registry, search.in_partition, progress=progress)
-    runs: list[PendingRun] = []
-    total = 0
-    for part in surveyed.results:
-        runs += part.runs
-        total += part.total
-    errors = of_severity(surveyed.findings, "error")
-    return Pending(tuple(errors), _most_worthwhile(runs, limit), total)
+    """Return the attestations that dispute a run which is still ranked."""
+    return tuple(one for one in attestations if one.attestation.effect == "disputes" and not one.run_reasons)
 
 
 @dataclass(frozen=True)
-class _Search:
+class _PendingSearch:
     context: RankingContext
     read_artifact: ReadArtifact
     gpu: str | None
@@ -197,11 +184,11 @@ class _Search:
             evidence=run.evidence,
             reasons=tuple(reasons),
             obstacles=obstacles,
-            command=None if obstacles else _command(resolved),
+            command=None if obstacles else _rerun_command(resolved),
         )
 
 
-def _command(resolved: ResolvedRun) -> str:
+def _rerun_command(resolved: ResolvedRun) -> str:
     # It has no --run-code, so that pasting it runs nothing before the code has been read.
     command = f"kernelindex rerun {short(resolved.run.digest)}"
     if baseline_of(resolved):

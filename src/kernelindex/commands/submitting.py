@@ -1,14 +1,18 @@
-"""`submit`: commit new records on a branch, and optionally push it and link to a pull request."""
+"""`submit`: commit new records on a branch, and optionally push it and link to a pull request.
+
+The steps are add, check, branch, commit and push. Each registers how to undo it, so that a later failure puts
+everything back.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from kernelindex.commands.adding import add
-from kernelindex.commands.checking import BaseCommit, base_of_work, check_tree, repository_at
+from kernelindex.commands.checking import BaseCommit, Merge, base_of_work, check_merge, repository_at
 from kernelindex.commands.planning import METADATA_KEPT, access
 from kernelindex.format.artifacts import citations
 from kernelindex.format.digests import short
@@ -20,144 +24,14 @@ from kernelindex.gate.result import Check
 from kernelindex.registry import layout, transaction
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.git.branches import Branches, GitIndex
+from kernelindex.registry.git.history import uncommitted_files
 from kernelindex.registry.git.objects import GitObjects, GitTree
 from kernelindex.registry.git.remotes import DefaultBranch, default_branch, pull_request_link, push_remote, remote_names
 from kernelindex.registry.git.repository import Repository
 from kernelindex.registry.loading import read_stored_bytes
-from kernelindex.registry.transaction import locked
-from kernelindex.registry.tree import LITTER, FolderTree, find_root
+from kernelindex.registry.tree import FolderTree, find_root
 from kernelindex.report.adding import AddReport
 from kernelindex.report.submitting import BRANCH_PREFIX, Submitted, branch_name, commit_message
-
-# Chooses the files of the working folder that go into a submission.
-
-
-def uncommitted_files(repository: Repository) -> set[str]:
-    prefix = repository.prefix()
-    changed = repository.changed_files(layout.REGISTRY)
-    without_litter = [path for path in changed if PurePosixPath(path).name not in LITTER]
-    return {path.removeprefix(prefix) for path in without_litter}
-
-
-def needed_by(paths: Collection[str], registry: Registry, parent: GitTree) -> set[str]:
-    """Return the files that `parent` lacks, among `paths` and everything that they cite.
-
-    Citations are followed, because an earlier `add` may have written the cited files.
-    An attestation also needs its signatures.
-    """
-    needed = {path for path in paths if parent.entry(path) is None}
-    pending = list(paths)
-    signatures_in = cache(partial(_signatures_by_suffix, registry))
-    while pending:
-        path = pending.pop()
-        if layout.slot_of(path) is None:
-            continue
-        with suppress(RefusedError):  # The gate says what is wrong with it.
-            manifest = read_manifest(read_stored_bytes(registry.tree, path), path)
-            signature_paths: list[str] = []
-            if manifest.kind == ATTESTATION:
-                signatures = signatures_in(layout.partition_of(path) or "")
-                signature_paths = signatures.get(short(manifest.digest), [])
-            for cited in (*_cited_paths(manifest, registry), *signature_paths):
-                is_new = cited not in needed and parent.entry(cited) is None
-                if is_new and registry.tree.read(cited, 0) is not None:
-                    needed.add(cited)
-                    pending.append(cited)
-    return needed
-
-
-def _signatures_by_suffix(registry: Registry, partition: str) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for file in registry.partition_files(partition):
-        if slot := layout.signature_slot_of(file.path):
-            found.setdefault(slot.suffix, []).append(file.path)
-    return found
-
-
-def _cited_paths(manifest: Manifest, registry: Registry) -> Iterator[str]:
-    for _, digest in manifest.references():
-        if found := registry.find(digest):
-            yield found.origin.path
-    for citation in citations(manifest):
-        yield layout.artifact_path(citation.digest)
-    if native := manifest.spec.get("sourceNative"):
-        for file in registry.shared_files:
-            if layout.source_slug_of(file.path) == native["source"]:
-                yield file.path
-
-
-# Decides where a submission's commit goes, so that it carries none of the user's other work.
-
-
-@dataclass(frozen=True)
-class StartingPoint:
-    base: BaseCommit
-    default: DefaultBranch | None
-    head: str
-    current: str | None
-    """The branch that is checked out."""
-    parent: str
-    """The parent of the new commit: HEAD, or the base if HEAD has unmerged commits of other work."""
-    continues: bool
-    """Whether the current branch already belongs to this submission."""
-
-
-def find_start(repository: Repository, asked: str | None) -> StartingPoint:
-    """Decide where to commit. `asked` is the branch name that the user gave, if any.
-
-    Raises SetupError if the repository is not ready for a submission, or the name cannot be used.
-    """
-    branches = Branches(repository)
-    branches.refuse_unfinished_work()
-    head = repository.commit()
-    current = repository.current_branch()
-    default = default_branch(repository)
-    if head is None or not repository.blobs(head.id, layout.SETTINGS):
-        hint = "Commit it first: `git add --all && git commit -m 'Start the registry'`."
-        raise _not_committed("committed", hint)
-    base = base_of_work(repository)
-    assert base.commit
-    if not repository.blobs(base.commit, layout.SETTINGS):
-        hint = "Push or merge the commit that starts it, and `git fetch`."
-        raise _not_committed(f"on {base.name}", hint)
-    trunks = (default.name,) if default else ("main", "master")
-    if asked is not None and (asked in trunks or not branches.is_valid_name(asked)):
-        message = f"`{asked}` cannot be a submission's branch."
-        hint = "Choose another name, or leave --branch out."
-        raise SetupError(Place(".").error("bad-branch", message, hint))
-
-    has_unmerged_commits = base.commit != head.id
-    only_records = _only_records_changed(repository, base.commit, head.id)
-    if current is None or current in trunks:
-        parent = head.id if only_records else base.commit
-        return StartingPoint(base, default, head.id, current, parent, continues=False)
-
-    if asked:
-        continues = asked == current
-    elif current.startswith(BRANCH_PREFIX):
-        continues = has_unmerged_commits or default is None
-    else:
-        continues = has_unmerged_commits and only_records
-    parent = head.id if continues else base.commit
-    return StartingPoint(base, default, head.id, current, parent, continues)
-
-
-def _only_records_changed(repository: Repository, since: str, until: str) -> bool:
-    prefix = repository.prefix()
-    for path in repository.paths_changed(since, until):
-        if not path.startswith(prefix) or not layout.is_record(path.removeprefix(prefix)):
-            return False
-    return True
-
-
-def _not_committed(state: str, hint: str) -> SetupError:
-    message = f"The registry is not {state} yet."
-    return SetupError(Place(layout.SETTINGS).error("not-committed", message, hint))
-
-
-# The steps of `submit`: add, check, branch, commit, push.
-#
-# Each step registers how to undo it, so that a later failure puts everything back.
 
 
 def submit(
@@ -178,7 +52,7 @@ def submit(
     repository = repository_at(find_root(root))
     remote = push_remote(repository, remote) if push else None
     # Lock Git's folder and not the registry, because a user's hook may need the registry's lock.
-    git_lock = locked(repository.git_path("."), exclusive=True)
+    git_lock = transaction.locked(repository.git_path("."), exclusive=True)
     with git_lock, closing(GitObjects(repository.folder)) as objects:
         steps = _Steps(repository, objects, branch, remote)
         with steps.undo:
@@ -212,7 +86,7 @@ class _Steps:
         self._prefix = repository.prefix()
         self._branches = Branches(repository)
         self._index = GitIndex.in_use(repository)
-        self._start = find_start(repository, asked_branch)
+        self._start = _find_start(repository, asked_branch)
         self.undo = ExitStack()
         self.moved: list[str] = []
         """The files to delete from the working folder at the end. They would block a later `git pull`."""
@@ -276,7 +150,7 @@ class _Steps:
 
     def _check(self, tree: str, added: AddReport | None, progress: Progress) -> Check:
         """Run the gate, and put the `metadata-kept` warnings of `add` before its findings."""
-        check = check_tree(self._repository, self._start.base, tree, progress=progress)
+        check = check_merge(self._repository, Merge(self._start.base, tree), progress=progress)
         if added is None:
             return check
         warnings = [finding for finding in added.findings if finding.code == METADATA_KEPT]
@@ -287,7 +161,7 @@ class _Steps:
         registry = Registry(FolderTree(self._root))
         if added:
             submitted = [file.path for file in (*added.added, *added.present)]
-            return needed_by(submitted, registry, self._tree(start.parent))
+            return _files_needed(submitted, registry, self._tree(start.parent))
 
         # Take the new records, and edits to the records of this submission's earlier commits.
         on_top_of_head = start.parent == start.head
@@ -296,7 +170,7 @@ class _Steps:
         own_records = {path for path in records if settled.entry(path) is None}
         if on_top_of_head:
             return own_records
-        return needed_by(own_records, registry, self._tree(start.parent))
+        return _files_needed(own_records, registry, self._tree(start.parent))
 
     def _branch_for(self, paths: Collection[str], tree: GitTree) -> tuple[str, str | None]:
         """Return the branch's name, and its commit if the branch already holds these files."""
@@ -351,3 +225,117 @@ class _Steps:
         else:
             self._index.unstage(paths)
         self.undo.callback(self._index.restore, paths, entries)
+
+
+@dataclass(frozen=True)
+class _StartingPoint:
+    base: BaseCommit
+    default: DefaultBranch | None
+    head: str
+    current: str | None
+    """The branch that is checked out."""
+    parent: str
+    """The parent of the new commit: HEAD, or the base if HEAD has unmerged commits of other work."""
+    continues: bool
+    """Whether the current branch already belongs to this submission."""
+
+
+def _find_start(repository: Repository, asked: str | None) -> _StartingPoint:
+    """Decide where to commit, so that the commit carries none of the user's other work.
+
+    `asked` is the branch name that the user gave, if any.
+    Raises SetupError if the repository is not ready for a submission, or the name cannot be used.
+    """
+    branches = Branches(repository)
+    branches.refuse_unfinished_work()
+    head = repository.commit()
+    current = repository.current_branch()
+    default = default_branch(repository)
+    if head is None or not repository.blobs(head.id, layout.SETTINGS):
+        hint = "Commit it first: `git add --all && git commit -m 'Start the registry'`."
+        raise _not_committed("committed", hint)
+    base = base_of_work(repository)
+    assert base.commit
+    if not repository.blobs(base.commit, layout.SETTINGS):
+        hint = "Push or merge the commit that starts it, and `git fetch`."
+        raise _not_committed(f"on {base.name}", hint)
+    trunks = (default.name,) if default else ("main", "master")
+    if asked is not None and (asked in trunks or not branches.is_valid_name(asked)):
+        message = f"`{asked}` cannot be a submission's branch."
+        hint = "Choose another name, or leave --branch out."
+        raise SetupError(Place(".").error("bad-branch", message, hint))
+
+    has_unmerged_commits = base.commit != head.id
+    only_records = _only_records_changed(repository, base.commit, head.id)
+    if current is None or current in trunks:
+        parent = head.id if only_records else base.commit
+        return _StartingPoint(base, default, head.id, current, parent, continues=False)
+
+    if asked:
+        continues = asked == current
+    elif current.startswith(BRANCH_PREFIX):
+        continues = has_unmerged_commits or default is None
+    else:
+        continues = has_unmerged_commits and only_records
+    parent = head.id if continues else base.commit
+    return _StartingPoint(base, default, head.id, current, parent, continues)
+
+
+def _only_records_changed(repository: Repository, since: str, until: str) -> bool:
+    prefix = repository.prefix()
+    for path in repository.paths_changed(since, until):
+        if not path.startswith(prefix) or not layout.is_record(path.removeprefix(prefix)):
+            return False
+    return True
+
+
+def _not_committed(state: str, hint: str) -> SetupError:
+    message = f"The registry is not {state} yet."
+    return SetupError(Place(layout.SETTINGS).error("not-committed", message, hint))
+
+
+def _files_needed(paths: Collection[str], registry: Registry, parent: GitTree) -> set[str]:
+    """Return the files that `parent` lacks, among `paths` and everything that they cite.
+
+    Citations are followed, because an earlier `add` may have written the cited files.
+    An attestation also needs its signatures.
+    """
+    needed = {path for path in paths if parent.entry(path) is None}
+    pending = list(paths)
+    signatures_in = cache(partial(_signatures_by_suffix, registry))
+    while pending:
+        path = pending.pop()
+        if layout.slot_of(path) is None:
+            continue
+        with suppress(RefusedError):  # The gate says what is wrong with it.
+            manifest = read_manifest(read_stored_bytes(registry.tree, path), path)
+            signature_paths: list[str] = []
+            if manifest.kind == ATTESTATION:
+                signatures = signatures_in(layout.partition_of(path) or "")
+                signature_paths = signatures.get(short(manifest.digest), [])
+            for cited in (*_cited_paths(manifest, registry), *signature_paths):
+                is_new = cited not in needed and parent.entry(cited) is None
+                if is_new and registry.tree.read(cited, 0) is not None:
+                    needed.add(cited)
+                    pending.append(cited)
+    return needed
+
+
+def _signatures_by_suffix(registry: Registry, partition: str) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for file in registry.partition_files(partition):
+        if slot := layout.signature_slot_of(file.path):
+            found.setdefault(slot.suffix, []).append(file.path)
+    return found
+
+
+def _cited_paths(manifest: Manifest, registry: Registry) -> Iterator[str]:
+    for _, digest in manifest.references():
+        if found := registry.find(digest):
+            yield found.origin.path
+    for citation in citations(manifest):
+        yield layout.artifact_path(citation.digest)
+    if native := manifest.spec.get("sourceNative"):
+        for file in registry.shared_files:
+            if layout.source_slug_of(file.path) == native["source"]:
+                yield file.path

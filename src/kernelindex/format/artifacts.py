@@ -1,6 +1,6 @@
 """The files that a manifest cites."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,7 @@ _SLOTS: dict[str | None, tuple[tuple[str, Pointer], ...]] = {
 }
 
 BUNDLE_NAME = "sources.json"
+"""A kernel of several files is stored as one JSON object: their texts, by path."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,12 @@ def citations(manifest: Manifest) -> Iterator[ArtifactCitation]:
             yield ArtifactCitation(role, pointer, cited[digest_field], cited.get("uri"))
 
 
-# A kernel of several files is stored as one JSON object: their texts, by path.
+def cited_artifacts(manifests: Iterable[Manifest]) -> set[str]:
+    """Return the digest of every file that these manifests cite."""
+    digests: set[str] = set()
+    for manifest in manifests:
+        digests.update(citation.digest for citation in citations(manifest))
+    return digests
 
 
 def bundled_texts(file_name: str, content: bytes | str) -> dict[str, str] | None:

@@ -17,8 +17,6 @@ COMPUTATION_LABEL = "computation"
 """The label that overrules a class, as in `computation: rmsnorm fused backward hidden=d`, or `computation: none`."""
 
 _LABEL_AXIS = re.compile(r"([a-z_]+)=([a-z0-9_]+(?:\*[a-z0-9_]+)*)")
-
-
 # Change this whenever `classification.py` would class an operation differently.
 _RULES = "computations-v1"
 
@@ -78,9 +76,10 @@ def computations_in_use(operations: Iterable[Operation]) -> tuple[Computation, .
         if operation.computation:
             slugs.add(operation.computation.slug)
             slugs.update(operation.computation.fused_with)
-    rows = {
-        row.slug: row for slug in slugs & computation_table().rows.keys() for row in computation_table().lineage(slug)
-    }
+    table = computation_table()
+    rows: dict[str, ComputationRow] = {}
+    for slug in slugs & table.rows.keys():
+        rows |= {row.slug: row for row in table.lineage(slug)}
     return tuple(_published(rows[slug]) for slug in sorted(rows))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from kernelindex.format.findings import Pointer, Violation, choose_from, field_name, nearest, shown
+from kernelindex.format.findings import Pointer, RefusedError, Violation, choose_from, field_name, nearest, shown
 from kernelindex.format.parsing.documents import Document, Origin
 from kernelindex.format.schemas import explaining_validator, fast_validator
 from kernelindex.format.times import duration_hint, utc_spelling
@@ -48,6 +48,13 @@ def schema_violations(document: Document, schema: str) -> list[Violation]:
     return list(violations.values())
 
 
+def checked(schema: str, document: Document) -> Document:
+    """Return the document if the schema accepts it. Raises RefusedError otherwise."""
+    if violations := schema_violations(document, schema):
+        raise RefusedError(*map(document.origin.finding, violations))
+    return document
+
+
 def _subject_of(violation: Violation) -> object:
     """Return a key that is equal for two violations of the same thing."""
     if violation.code == "missing-field":
@@ -88,17 +95,9 @@ def _misspelt(instance: dict[str, Any], schema: dict[str, Any]) -> dict[str, str
     unknown = (field for field in instance if field not in known)
     meant = {}
     for field in islice(unknown, _MAX_PER_DOCUMENT):
-        meant[field] = _field_starting_with(field, absent) or nearest(field, absent)
+        completions = [name for name in absent if len(field) > 2 and name.startswith(field)]
+        meant[field] = completions[0] if completions else nearest(field, absent)
     return meant
-
-
-def _field_starting_with(word: str, fields: list[str]) -> str | None:
-    if len(word) <= 2:
-        return None
-    for field in fields:
-        if field.startswith(word):
-            return field
-    return None
 
 
 def _unknown_fields(instance: Any, schema: dict[str, Any], pointer: Pointer) -> Iterator[Violation]:

@@ -3,14 +3,12 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Any
 
 from kernelindex.format.findings import Pointer, field_name
 
 _MAX_VALUE_WIDTH = 40
-
-
-# Reading and replacing values deep inside a document.
 
 
 @dataclass(frozen=True)
@@ -59,9 +57,6 @@ def with_value(value: Any, pointer: Pointer, new: Any) -> Any:
 def stated(fields: Mapping[str, Any]) -> dict[str, Any]:
     """Return the fields that are not None. A manifest leaves out what it does not state."""
     return {key: value for key, value in fields.items() if value is not None}
-
-
-# The fields in which two documents differ.
 
 
 def leaves(value: Any, pointer: Pointer = ()) -> Iterator[tuple[Pointer, Any]]:
@@ -134,7 +129,7 @@ def described(found: Sequence[Difference], most: int = 3) -> str:
 def written(value: Any, other: Any) -> str:
     """Return `value` as short text. A long one is cut around the place where it first differs from `other`."""
     text = _as_text(value)
-    shared = _common_prefix_length(text, _as_text(other))
+    shared = len(commonprefix([text, _as_text(other)]))  # noqa: RUF071 - these are not paths.
     if shared > _MAX_VALUE_WIDTH * 3 // 4:
         start = shared - _MAX_VALUE_WIDTH // 4
         text = f"…{text[start:]}"
@@ -147,11 +142,3 @@ def _as_text(value: Any) -> str:
     if value is None:
         return "unstated"
     return json.dumps(value, ensure_ascii=False)
-
-
-def _common_prefix_length(first: str, second: str) -> int:
-    shorter = min(len(first), len(second))
-    for index in range(shorter):
-        if first[index] != second[index]:
-            return index
-    return shorter

@@ -91,9 +91,6 @@ def _sort_key(finding: Finding) -> tuple[str, int, int, str, str, str]:
     return finding.path, finding.line, finding.column, finding.code, finding.message, finding.hint
 
 
-# Wording that findings share.
-
-
 def shown(value: object, width: int = 80) -> str:
     """Format an untrusted value for a message: short, and on one line."""
     if isinstance(value, dict):

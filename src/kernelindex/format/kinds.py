@@ -25,7 +25,7 @@ SERVING_WORKLOAD = "ServingWorkload"
 SERVING_RUN = "ServingRun"
 
 RUN_KINDS = (RUN, SERVING_RUN)
-_LATENCY = ("spec", "timing", "latencyNs")
+LATENCY = ("spec", "timing", "latencyNs")
 _LATENCY_STATISTICS = ("median", "mean", "p05", "p95", "minimum", "maximum", "mad")
 _SUPPORT_LISTS = ("hardwareArchitectures", "dtypes", "productsTested", "axes", "layouts")
 
@@ -63,13 +63,8 @@ class Kind:
     parent: str | None = None
     """The role of the reference that leads towards its partition's root."""
 
-    @property
-    def is_shared(self) -> bool:
-        return not self.is_root and self.parent is None
-
 
 _OF_OPERATION = Reference("operation", ("spec", "operationSpecDigest"), (OPERATION,))
-
 
 # Each kind comes after the kinds that it cites.
 KINDS = {
@@ -102,9 +97,9 @@ KINDS = {
             Reference("environment", ("spec", "environmentDigest"), (ENVIRONMENT,)),
         ),
         durations=(
-            *((*_LATENCY, statistic) for statistic in _LATENCY_STATISTICS),
-            (*_LATENCY, "confidence95", 0),
-            (*_LATENCY, "confidence95", 1),
+            *((*LATENCY, statistic) for statistic in _LATENCY_STATISTICS),
+            (*LATENCY, "confidence95", 0),
+            (*LATENCY, "confidence95", 1),
         ),
         folder="runs",
         parent="workload",
@@ -152,9 +147,8 @@ KINDS = {
     ),
 }
 
-
 DEPENDENCY_ORDER = {kind: position for position, kind in enumerate(KINDS)}
-SHARED_KINDS = frozenset(name for name, kind in KINDS.items() if kind.is_shared)
+SHARED_KINDS = frozenset(name for name, kind in KINDS.items() if not kind.is_root and kind.parent is None)
 ROOT_KINDS = tuple(name for name, kind in KINDS.items() if kind.is_root)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernelindex.format.explain import schema_violations
-from kernelindex.format.fields import get_at, stated
-from kernelindex.format.findings import RefusedError, SetupError
+from kernelindex.format.explain import checked
+from kernelindex.format.fields import get_at
+from kernelindex.format.findings import SetupError
 from kernelindex.format.parsing.documents import Document, read_stored
 from kernelindex.format.published.index import FORMAT_VERSION, OwnGpu, Policy, Source
 
@@ -41,25 +41,14 @@ def read_settings(data: bytes, path: str) -> Settings:
     )
 
 
-def check_signers(data: bytes, path: str) -> Document:
-    """Read signers.yaml, and check it against its schema. Raises RefusedError."""
-    return read_stored(data, path, _valid_signers)
-
-
 def make_source(document: Document) -> Source:
     """Check a document against the schema of a source, and return that source. Raises RefusedError."""
-    return Source(**_valid("source", document))
+    return Source(**checked("source", document).value)
 
 
 def read_source(data: bytes, path: str) -> Source:
     """Read a sources/<slug>.yaml file. Raises RefusedError."""
     return read_stored(data, path, make_source)
-
-
-def source_yaml(source: Source) -> bytes:
-    from kernelindex.format.writer import to_yaml  # Slow to import, and most commands only read.
-
-    return to_yaml(stated(vars(source)), "source")
 
 
 def _own_gpu(row: Mapping[str, Any]) -> OwnGpu:
@@ -82,15 +71,4 @@ def _valid_settings(document: Document) -> Any:
         message = f"This registry has formatVersion {version}, and this tool reads up to {FORMAT_VERSION}."
         place = document.origin.place(("formatVersion",))
         raise SetupError(place.error("newer-format", message, "Upgrade kernelindex-registry."))
-    return _valid("registry", document)
-
-
-def _valid_signers(document: Document) -> Document:
-    return Document(_valid("signers", document), document.origin)
-
-
-def _valid(schema: str, document: Document) -> Any:
-    """Return the document's value if the schema accepts it. Raises RefusedError otherwise."""
-    if violations := schema_violations(document, schema):
-        raise RefusedError(*map(document.origin.finding, violations))
-    return document.value
+    return checked("registry", document).value

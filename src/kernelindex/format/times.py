@@ -1,4 +1,7 @@
-"""Points in time, and durations that are written with a unit."""
+"""Points in time, and durations that are written with a unit.
+
+A manifest keeps each point in time exactly as written, so it is parsed only to be compared.
+"""
 
 import re
 from datetime import UTC, datetime
@@ -21,9 +24,6 @@ _LONG_UNITS = {
 }
 _DURATION = re.compile(rf"([0-9]+(?:\.[0-9]+)?) ?({'|'.join(_POWERS_OF_TEN)})")
 _NUMBER_AND_WORD = re.compile(r"\s*([0-9]{1,20}(?:[.,][0-9]{1,20})?)\s*([^\W\d]{0,20})\s*")
-
-
-# Points in time. A manifest keeps each exactly as written, so it is parsed only to be compared.
 
 
 @lru_cache(maxsize=1024)  # Ranking converts the same instant several times.
@@ -54,9 +54,6 @@ def utc_spelling(text: str) -> str | None:
         return instant_of(moment, precision)
     except (ValueError, OverflowError):
         return None
-
-
-# Durations written with a unit, as whole nanoseconds.
 
 
 def nanoseconds(value: object) -> object:

@@ -33,9 +33,6 @@ _SPELLINGS = (
 _BITS = re.compile(r"[KMGT]b(/s)?")
 
 
-# Converts a source's figure and unit to the form that a run uses.
-
-
 def unit_of(text: str) -> str | None:
     """Return the registry's name for a unit, such as `gb_s` for `GB/s`, or None for an unknown unit."""
     unit = "".join(text.split()).casefold()

@@ -4,14 +4,18 @@ import io
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from _ruamel_yaml import CEmitter
 from ruamel.yaml import events
 
+from kernelindex.format.fields import stated
 from kernelindex.format.kinds import KINDS
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.schemas import in_field_order
+
+if TYPE_CHECKING:  # A writer of manifests alone need not import the index's types.
+    from kernelindex.format.published.index import Source
 
 # Words that some YAML version reads as a boolean or null. No others start with a letter.
 _RESERVED_WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
@@ -23,6 +27,10 @@ _NEVER_FOLD = 2**30
 
 def manifest_yaml(manifest: Manifest) -> bytes:
     return to_yaml(manifest.document, KINDS[manifest.kind].schema)
+
+
+def source_yaml(source: "Source") -> bytes:
+    return to_yaml(stated(vars(source)), "source")
 
 
 def to_yaml(value: Any, schema: str) -> bytes:

@@ -48,11 +48,11 @@ class Arrivals:
 def admission_faults(partition: Partition, arrivals: Arrivals) -> Iterator[Fault]:
     """Apply every admission rule. This is the one list of them: add a new rule here."""
     for manifest in arrivals.manifests.values():
-        yield from observed_in_future(manifest, arrivals.now)
-        yield from placeholders(manifest)
-    yield from suspicious_leads(partition, arrivals.manifests)
-    yield from suspicious_serving_leads(partition, arrivals.manifests)
-    yield from attestation_faults(arrivals.trust, arrivals.manifests, arrivals.signatures)
+        yield from _observed_in_future(manifest, arrivals.now)
+        yield from _placeholders(manifest)
+    yield from _suspicious_leads(partition, arrivals.manifests)
+    yield from _suspicious_serving_leads(partition, arrivals.manifests)
+    yield from _attestation_faults(arrivals)
 
 
 def is_of_new(fault: Fault, new: Container[str], new_artifacts: Container[str]) -> bool:
@@ -69,20 +69,17 @@ def as_new(fault: Fault) -> Fault:
     return fault
 
 
-def attestation_faults(trust: Trust, new: Container[str], newly_signed: Container[tuple[str, str]]) -> Iterator[Fault]:
-    """Yield the faults of new attestations and new signatures.
-
-    `newly_signed` holds pairs of an attestation's digest and a key's fingerprint.
-    """
-    for assessment in trust.assessments:
-        yield from _inactive_keys(assessment, newly_signed)
+def _attestation_faults(arrivals: Arrivals) -> Iterator[Fault]:
+    """Yield the faults of new attestations and new signatures."""
+    for assessment in arrivals.trust.assessments:
+        yield from _inactive_keys(assessment, arrivals.signatures)
         manifest = assessment.attestation
-        if manifest.digest not in new or assessment.retracted:
+        if manifest.digest not in arrivals.manifests or assessment.retracted:
             continue
         claim = manifest.spec["type"]
         pointer = ("spec", "type")
         if claim == "reproduced" and assessment.agrees is False:
-            percent = trust.tolerance * 100
+            percent = arrivals.trust.tolerance * 100
             message = f"It says reproduced, but its figure is more than {percent:.4g}% from the run's."
             hint = "Check the unit, or say could_not_reproduce or regression_observed."
             yield Fault(manifest, Violation("figure-disagrees", pointer, message, hint, "warning"))
@@ -105,7 +102,7 @@ def _inactive_keys(assessment: Assessment, newly_signed: Container[tuple[str, st
             yield Fault(manifest, Violation("inactive-key", ("spec", "author"), message, hint))
 
 
-def observed_in_future(manifest: Manifest, now: datetime) -> Iterator[Fault]:
+def _observed_in_future(manifest: Manifest, now: datetime) -> Iterator[Fault]:
     observed_at = manifest.spec.get("observedAt")
     if observed_at and epoch_seconds(observed_at) > int(now.timestamp()) + SECONDS_PER_DAY:
         message = f"{observed_at} is more than a day in the future; it is now {instant_of(now)}."
@@ -113,7 +110,7 @@ def observed_in_future(manifest: Manifest, now: datetime) -> Iterator[Fault]:
         yield Fault(manifest, Violation("future-observation", ("spec", "observedAt"), message, hint))
 
 
-def placeholders(manifest: Manifest) -> Iterator[Fault]:
+def _placeholders(manifest: Manifest) -> Iterator[Fault]:
     """Refuse an attestation or a correction that still has a word from a template, a page or the docs."""
     if manifest.kind not in (ATTESTATION, CORRECTION):
         return
@@ -125,7 +122,7 @@ def placeholders(manifest: Manifest) -> Iterator[Fault]:
             yield Fault(manifest, Violation("placeholder", ("spec", field), message, hint))
 
 
-def suspicious_leads(partition: Partition, new: Container[str]) -> Iterator[Fault]:
+def _suspicious_leads(partition: Partition, new: Container[str]) -> Iterator[Fault]:
     """Warn of each new run that is so far ahead of its group that its unit may be wrong."""
     eligible: dict[str, list[tuple[Manifest, PrimaryMeasurement]]] = defaultdict(list)
     for resolved in partition.runs:
@@ -148,7 +145,7 @@ def suspicious_leads(partition: Partition, new: Container[str]) -> Iterator[Faul
                 yield Fault(run, Violation("suspicious-lead", primary.pointer, message, hint, "warning"))
 
 
-def suspicious_serving_leads(partition: Partition, new: Container[str]) -> Iterator[Fault]:
+def _suspicious_serving_leads(partition: Partition, new: Container[str]) -> Iterator[Fault]:
     """Warn of each new serving run that is so far ahead of its cohort in one figure that its unit may be wrong."""
     published: dict[tuple[str, Metric], list[float]] = defaultdict(list)
     arrived = []

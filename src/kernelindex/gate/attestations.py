@@ -19,8 +19,6 @@ from kernelindex.registry.contents import Registry
 from kernelindex.registry.loading import LoadedFiles
 from kernelindex.registry.rules.partition import AnyRun, Partition, ResolvedRun
 
-# One partition's attestations and signatures, before and after a change.
-
 
 def attestation_changes(
     before: Partition | None, after: Partition, context: RankingContext
@@ -44,7 +42,7 @@ def attestation_changes(
             continue
         old_state = None
         if old_trust and summary.run in old_runs:
-            old_state = run_state(old_runs[summary.run], old_trust, context)
+            old_state = _run_state(old_runs[summary.run], old_trust, context)
         run = assessment.run
         yield AttestationChange(
             attestation=summary,
@@ -57,32 +55,8 @@ def attestation_changes(
             run_value=run.primary.value if run.primary else None,
             run_reasons=reasons_unranked(run, after),
             before=old_state,
-            after=run_state(run, trust, context),
+            after=_run_state(run, trust, context),
         )
-
-
-def run_state(resolved: AnyRun, trust: Trust, context: RankingContext) -> RunState:
-    if isinstance(resolved, ResolvedRun):
-        stale = context.is_stale(resolved, trust)
-    else:
-        stale = context.is_stale_since(resolved.run.spec["observedAt"])
-    return RunState(trust.level(resolved), trust.is_disputed(resolved), stale)
-
-
-def _machine_of(resolved: AnyRun) -> Environment:
-    """Describe a run's machine. A serving run states its own, so that one is named after the run."""
-    if isinstance(resolved, ResolvedRun):
-        return environment_summary(resolved.environment)
-    topology = topology_summary(resolved.run)
-    return Environment(
-        *named(resolved.run),
-        vendor=topology.vendor,
-        product=topology.accelerator,
-        architecture="unknown",
-        form_factor=None,
-        family=topology.family,
-        variant=topology.variant,
-    )
 
 
 def signatures_in(loaded: LoadedFiles) -> dict[tuple[str, str], Signature]:
@@ -109,11 +83,6 @@ def signatures_gone(before: LoadedFiles, after: LoadedFiles, removed: Mapping[st
         yield Place(signature.path).error("record-gone", message, hint)
 
 
-# The gate's rules for a change to signers.yaml.
-#
-# The changed list is not used to judge its own change, so its effect after the merge is reported separately.
-
-
 def signers_gone(base: Registry, head: Registry) -> Iterator[Finding]:
     """Yield an error for each key that is no longer listed under its handle."""
     if any(finding.path == layout.SIGNERS for finding in head.own_findings):
@@ -132,28 +101,52 @@ def signer_concerns(base: Registry, head: Registry) -> Iterator[Concern]:
         if before is None:
             message = f"Lists the key {fingerprint} for {signer_name(signer)}. Check that it is theirs."
             yield Concern("signer", layout.SIGNERS, message)
-        elif found := differences(_row(signer), _row(before)):
+        elif found := differences(_signer_row(signer), _signer_row(before)):
             message = f"Changes the row of {before.handle}'s key {fingerprint}: {described(found)}."
             yield Concern("signer", layout.SIGNERS, message)
 
 
-def evidence_once_merged(partition: Partition, now: RankingContext, then: RankingContext) -> Iterator[Concern]:
+def evidence_once_merged(partition: Partition, base: RankingContext, head: RankingContext) -> Iterator[Concern]:
     """Yield a concern for each run whose evidence the change's own signers and tolerance will alter.
 
-    `now` is the base's context, and `then` is the head's.
+    The changed signers.yaml is not used to judge its own change, so its effect after the merge is reported here.
     """
-    trust_now = now.trust_in(partition)
-    trust_then = then.trust_in(partition)
+    base_trust = base.trust_in(partition)
+    head_trust = head.trust_in(partition)
     for resolved in partition.runs:
-        if not trust_then.about(resolved):
+        if not head_trust.about(resolved):
             continue
         # Both states use the base's limit on age, so that only trust makes them differ.
-        before = run_state(resolved, trust_now, now)
-        after = run_state(resolved, trust_then, now)
+        before = _run_state(resolved, base_trust, base)
+        after = _run_state(resolved, head_trust, base)
         if change := state_change(before, after):
             message = f"Once merged, the change's own signers and policy move the run {resolved.run.name}: {change}."
             yield Concern("evidence", resolved.run.origin.path, message)
 
 
-def _row(signer: Signer) -> dict[str, str | None]:
+def _signer_row(signer: Signer) -> dict[str, str | None]:
     return {"handle": signer.handle, "role": signer.role, "operator": signer.operator, "status": signer.status}
+
+
+def _run_state(resolved: AnyRun, trust: Trust, context: RankingContext) -> RunState:
+    if isinstance(resolved, ResolvedRun):
+        stale = context.is_stale(resolved, trust)
+    else:
+        stale = context.is_stale_since(resolved.run.spec["observedAt"])
+    return RunState(trust.level(resolved), trust.is_disputed(resolved), stale)
+
+
+def _machine_of(resolved: AnyRun) -> Environment:
+    """Describe a run's machine. A serving run states its own, so that one is named after the run."""
+    if isinstance(resolved, ResolvedRun):
+        return environment_summary(resolved.environment)
+    topology = topology_summary(resolved.run)
+    return Environment(
+        *named(resolved.run),
+        vendor=topology.vendor,
+        product=topology.accelerator,
+        architecture="unknown",
+        form_factor=None,
+        family=topology.family,
+        variant=topology.variant,
+    )

@@ -32,7 +32,7 @@ from kernelindex.registry.git.objects import FileChange
 from kernelindex.registry.loading import LoadedFiles
 
 
-def outside_registry(paths: Sequence[str]) -> Iterator[Concern]:
+def of_outside_files(paths: Sequence[str]) -> Iterator[Concern]:
     if not paths:
         return
     places = set()
@@ -65,10 +65,6 @@ def of_own_file(change: FileChange, base: Registry, head: Registry) -> Iterator[
         yield Concern("edit", path, f"Adds a second {path}.")
 
 
-def uncited_artifact(path: str) -> Concern:
-    return Concern("uncited-artifact", path, f"Adds {path}, which is no run's evidence.")
-
-
 def of_manifest_file(
     change: FileChange, before: LoadedFiles, after: LoadedFiles, removed: Mapping[str, str]
 ) -> Iterator[Concern]:
@@ -76,7 +72,7 @@ def of_manifest_file(
     path = change.path
     manifest = after.by_path.get(path)
     if change.after is None:
-        yield Concern("deletion", path, _deletion(path, before.by_path.get(path), after, removed))
+        yield Concern("deletion", path, _deletion_message(path, before.by_path.get(path), after, removed))
         yield from _of_deleted_copy(path, before, after)
     elif layout.signature_slot_of(path):
         if change.before:
@@ -94,36 +90,17 @@ def of_manifest_file(
         yield Concern("edit", path, f"Replaces {path}.")
 
 
-def of_new_manifest(manifest: Manifest, beside: Mapping[str, Manifest]) -> Iterator[Concern]:
-    """Yield a concern if the manifest is a correction. `beside` holds its partition's manifests."""
-    if manifest.kind != CORRECTION:
-        return
-    spec = manifest.spec
-    target = beside.get(spec["targetDigest"])
-    if target is None:
-        return
-    what = f"the {target.noun} {target.name}"
-    replacement = beside.get(spec.get("replacementDigest", ""))
-    if replacement:
-        action = f"Supersedes {what} with {replacement.name}"
-    elif target.kind == CORRECTION:
-        action = f"Undoes {what}"
-    else:
-        action = f"Retracts {what}"
-    message = f"{action}; {spec['author']} says {shown(spec['reason'])}."
-    yield Concern("correction", manifest.origin.path, message)
-
-
 def are_only_corrections(new: Sequence[Manifest]) -> bool:
     return bool(new) and all(manifest.kind == CORRECTION for manifest in new)
 
 
-def of_caveat(caveat: str, noun: str, files: Sequence[StoredFile]) -> Concern:
-    """Return the one concern for all the new runs that carry a caveat. `noun` is `run` or `serving run`."""
-    subject = f"The new {noun} {files[0].name} has"
-    if len(files) > 1:
-        subject = f"{len(files):,} new {noun}s have"
-    return Concern("caveat", files[0].path, f"{subject} a caveat: {caveat}")
+def of_caveats(files_by_caveat: Mapping[str, Sequence[StoredFile]], noun: str) -> Iterator[Concern]:
+    """Yield one concern for all the new runs that carry a caveat. `noun` is `run` or `serving run`."""
+    for caveat, files in files_by_caveat.items():
+        subject = f"The new {noun} {files[0].name} has"
+        if len(files) > 1:
+            subject = f"{len(files):,} new {noun}s have"
+        yield Concern("caveat", files[0].path, f"{subject} a caveat: {caveat}")
 
 
 def of_attestation(change: AttestationChange, sender: str | None) -> Iterator[Concern]:
@@ -143,7 +120,95 @@ def of_attestation(change: AttestationChange, sender: str | None) -> Iterator[Co
     yield Concern("attestation-author", change.path, message)
 
 
-def of_group(group: GroupChange, operation: Manifest, path: str) -> Iterator[Concern]:
+def of_outcomes(
+    changes: Sequence[OperationChange], manifests: Mapping[str, Manifest], new: Sequence[Manifest]
+) -> Iterator[Concern]:
+    """Yield the concerns about one partition's new corrections, and about how its groups and runs move."""
+    only_corrections = are_only_corrections(new)
+    for manifest in new:
+        for concern in _of_correction(manifest, manifests):
+            yield _with_new_leader(concern, manifest, changes) if only_corrections else concern
+    if only_corrections:
+        return  # A withdrawn run is expected to move ranks and records. The report's tables show how.
+    for change in changes:
+        operation = manifests[change.operation.digest]
+        for group in change.groups:
+            new_runs = (manifests[run.digest] for run in group.runs if run.is_new)
+            cause = next(new_runs, operation)
+            yield from _of_group(group, operation, cause.origin.path)
+            yield from _of_evidence(group, manifests)
+
+
+def of_run_caveats(changes: Sequence[OperationChange], added: Sequence[StoredFile]) -> Iterator[Concern]:
+    """Give one concern for each caveat that new runs carry."""
+    new_runs = {file.digest: file for file in added if file.kind == RUN}
+    files_by_caveat = defaultdict(list)
+    for group in _groups(changes):
+        for run in group.runs:
+            if run.caveat and run.digest in new_runs:
+                files_by_caveat[run.caveat].append(new_runs[run.digest])
+    return of_caveats(files_by_caveat, "run")
+
+
+def of_credit(path: str, before: Source | None, after: Source | None, runs: int) -> Concern:
+    """Return the concern for a source's file that changes the credit of published runs."""
+    changed = differences(json_fields(after) if after else {}, json_fields(before) if before else {})
+    return Concern("credit", path, f"Changes the credit of {counted(runs, 'published run')}: {described(changed, 4)}.")
+
+
+def of_unexplained_changes(changes: Sequence[PublishedChange]) -> Iterator[Concern]:
+    """Yield a concern for each field that changes, in a partition where no other rule has raised one."""
+    # A change of credit has one concern for the whole registry.
+    notable = [change for change in changes if not change.routine and not change.field.startswith("credit")]
+    for sentence, first in published_sentences(notable):
+        yield Concern("published-change", first.path, sentence)
+
+
+def _with_new_leader(concern: Concern, correction: Manifest, changes: Sequence[OperationChange]) -> Concern:
+    """Add to a correction's concern who leads its target's group, if that changes."""
+    target = correction.spec["targetDigest"]
+    for group in _groups(changes):
+        if group.leader_changed and any(run.digest == target for run in group.runs):
+            return replace(concern, message=f"{concern.message} At {group_name(group)}, {leader_sentence(group)}")
+    return concern
+
+
+def _of_evidence(group: GroupChange, manifests: Mapping[str, Manifest]) -> Iterator[Concern]:
+    for run in group.runs:
+        if run.evidence_before is None:
+            continue
+        before = RunState(run.evidence_before, bool(run.disputed_before), stale=False)
+        if moved := state_change(before, RunState(run.evidence, run.disputed, stale=False)):
+            path = manifests[run.digest].origin.path
+            yield Concern("evidence", path, f"Moves the evidence of the published run {run.name}: {moved}.")
+
+
+def _groups(changes: Sequence[OperationChange]) -> Iterator[GroupChange]:
+    for change in changes:
+        yield from change.groups
+
+
+def _of_correction(manifest: Manifest, manifests: Mapping[str, Manifest]) -> Iterator[Concern]:
+    """Yield a concern if the manifest is a correction. `manifests` are those of its partition."""
+    if manifest.kind != CORRECTION:
+        return
+    spec = manifest.spec
+    target = manifests.get(spec["targetDigest"])
+    if target is None:
+        return
+    what = f"the {target.noun} {target.name}"
+    replacement = manifests.get(spec.get("replacementDigest", ""))
+    if replacement:
+        action = f"Supersedes {what} with {replacement.name}"
+    elif target.kind == CORRECTION:
+        action = f"Undoes {what}"
+    else:
+        action = f"Retracts {what}"
+    message = f"{action}; {spec['author']} says {shown(spec['reason'])}."
+    yield Concern("correction", manifest.origin.path, message)
+
+
+def _of_group(group: GroupChange, operation: Manifest, path: str) -> Iterator[Concern]:
     """Yield the concerns about how a published group changes. A new group has none."""
     before, after = group.before, group.after
     if before is None or after is None:  # One that leaves the index was taken down, which has its own concern.
@@ -159,40 +224,17 @@ def of_group(group: GroupChange, operation: Manifest, path: str) -> Iterator[Con
         yield Concern("profile", path, message)
     if group.follows_itself:
         return
-    if _digest_of(before.baseline) != _digest_of(after.baseline):
-        message = f"{where}: its baseline was {_baseline(before.baseline)}, and is {_baseline(after.baseline)}."
+    if (before.baseline and before.baseline.digest) != (after.baseline and after.baseline.digest):
+        message = (
+            f"{where}: its baseline was {_baseline_name(before.baseline)}, and is {_baseline_name(after.baseline)}."
+        )
         yield Concern("baseline", path, message)
     if group.records_rewritten and any(run.is_new for run in group.runs):
         yield Concern("past-records", path, f"{where}: its past records change. Check each new run's observedAt.")
 
 
-def _of_deleted_copy(path: str, before: LoadedFiles, after: LoadedFiles) -> Iterator[Concern]:
-    """Yield a concern if the deleted file supplied the metadata, and the copy that is left says otherwise."""
-    deleted = before.by_path.get(path)
-    if deleted is None or deleted is not before.manifests[deleted.digest]:
-        return
-    kept = after.manifests.get(deleted.digest)
-    if kept and (changed := differences(kept.document["metadata"], deleted.document["metadata"])):
-        message = f"The {kept.noun} {deleted.name} then has the metadata of {kept.origin.path}: {described(changed)}."
-        yield Concern("metadata", path, message)
-
-
-def _digest_of(run: RankedRun | None) -> str | None:
-    return run.digest if run else None
-
-
-def _baseline(run: RankedRun | None) -> str:
+def _baseline_name(run: RankedRun | None) -> str:
     return f"{run.label} ({short(run.digest)})" if run else "none"
-
-
-def _deletion(path: str, manifest: Manifest | None, after: LoadedFiles, removed: Mapping[str, str]) -> str:
-    if manifest:
-        what = f"the {manifest.noun} {manifest.name}"
-        if kept := after.manifests.get(manifest.digest):
-            return f"Deletes a file of {what}, which is now in {kept.origin.path}."
-        if manifest.digest in removed:
-            return f"Deletes {what}, taken down for {shown(removed[manifest.digest])}."
-    return f"Deletes {path}."
 
 
 def _of_settings(base: Settings, head: Settings) -> Iterator[Concern]:
@@ -218,73 +260,22 @@ def _settings_fields(settings: Settings, old_takedowns: Container[str]) -> dict[
     return json_fields(settings) | {"policy": json_fields(settings.policy), "removed": removed, "gpus": gpus}
 
 
-# The concerns about what a change does to runs and groups, whichever file brings it about.
+def _of_deleted_copy(path: str, before: LoadedFiles, after: LoadedFiles) -> Iterator[Concern]:
+    """Yield a concern if the deleted file supplied the metadata, and the copy that is left says otherwise."""
+    deleted = before.by_path.get(path)
+    if deleted is None or deleted is not before.manifests[deleted.digest]:
+        return
+    kept = after.manifests.get(deleted.digest)
+    if kept and (changed := differences(kept.document["metadata"], deleted.document["metadata"])):
+        message = f"The {kept.noun} {deleted.name} then has the metadata of {kept.origin.path}: {described(changed)}."
+        yield Concern("metadata", path, message)
 
 
-def outcome_concerns(
-    changes: Sequence[OperationChange], manifests: Mapping[str, Manifest], new: Sequence[Manifest]
-) -> Iterator[Concern]:
-    """Yield the concerns about one partition's new corrections, and about how its groups and runs move."""
-    only_corrections = are_only_corrections(new)
-    for manifest in new:
-        for concern in of_new_manifest(manifest, manifests):
-            yield _with_new_leader(concern, manifest, changes) if only_corrections else concern
-    if only_corrections:
-        return  # A withdrawn run is expected to move ranks and records. The report's tables show how.
-    for change in changes:
-        operation = manifests[change.operation.digest]
-        for group in change.groups:
-            new_runs = (manifests[run.digest] for run in group.runs if run.is_new)
-            cause = next(new_runs, operation)
-            yield from of_group(group, operation, cause.origin.path)
-            yield from _evidence_concerns(group, manifests)
-
-
-def caveat_concerns(changes: Sequence[OperationChange], added: Sequence[StoredFile]) -> Iterator[Concern]:
-    """Yield one concern for each caveat that new runs carry."""
-    new_runs = {file.digest: file for file in added if file.kind == RUN}
-    files_by_caveat = defaultdict(list)
-    for group in _groups(changes):
-        for run in group.runs:
-            if run.caveat and run.digest in new_runs:
-                files_by_caveat[run.caveat].append(new_runs[run.digest])
-    for caveat, files in files_by_caveat.items():
-        yield of_caveat(caveat, "run", files)
-
-
-def credit_concern(path: str, before: Source | None, after: Source | None, runs: int) -> Concern:
-    """Return the concern for a source's file that changes the credit of published runs."""
-    changed = differences(json_fields(after) if after else {}, json_fields(before) if before else {})
-    return Concern("credit", path, f"Changes the credit of {counted(runs, 'published run')}: {described(changed, 4)}.")
-
-
-def unexplained_concerns(changes: Sequence[PublishedChange]) -> Iterator[Concern]:
-    """Yield a concern for each field that changes, in a partition where no other rule has raised one."""
-    # A change of credit has one concern for the whole registry.
-    notable = [change for change in changes if not change.routine and not change.field.startswith("credit")]
-    for sentence, first in published_sentences(notable):
-        yield Concern("published-change", first.path, sentence)
-
-
-def _with_new_leader(concern: Concern, correction: Manifest, changes: Sequence[OperationChange]) -> Concern:
-    """Add to a correction's concern who leads its target's group, if that changes."""
-    target = correction.spec["targetDigest"]
-    for group in _groups(changes):
-        if group.leader_changed and any(run.digest == target for run in group.runs):
-            return replace(concern, message=f"{concern.message} At {group_name(group)}, {leader_sentence(group)}")
-    return concern
-
-
-def _evidence_concerns(group: GroupChange, manifests: Mapping[str, Manifest]) -> Iterator[Concern]:
-    for run in group.runs:
-        if run.evidence_before is None:
-            continue
-        before = RunState(run.evidence_before, bool(run.disputed_before), stale=False)
-        if moved := state_change(before, RunState(run.evidence, run.disputed, stale=False)):
-            path = manifests[run.digest].origin.path
-            yield Concern("evidence", path, f"Moves the evidence of the published run {run.name}: {moved}.")
-
-
-def _groups(changes: Sequence[OperationChange]) -> Iterator[GroupChange]:
-    for change in changes:
-        yield from change.groups
+def _deletion_message(path: str, manifest: Manifest | None, after: LoadedFiles, removed: Mapping[str, str]) -> str:
+    if manifest:
+        what = f"the {manifest.noun} {manifest.name}"
+        if kept := after.manifests.get(manifest.digest):
+            return f"Deletes a file of {what}, which is now in {kept.origin.path}."
+        if manifest.digest in removed:
+            return f"Deletes {what}, taken down for {shown(removed[manifest.digest])}."
+    return f"Deletes {path}."

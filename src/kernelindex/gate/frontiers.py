@@ -7,15 +7,9 @@ from kernelindex.analysis.summaries import named_summary
 from kernelindex.format.kinds import MODEL
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.serving import Cohort, ServingRun
-from kernelindex.format.wording.serving import (
-    RUN_LABEL_WIDTH,
-    cohort_name,
-    compared_measurements,
-    run_label,
-    serving_figure,
-)
+from kernelindex.format.wording import serving as wording
 from kernelindex.format.wording.text import clipped, listed
-from kernelindex.gate.concerns import are_only_corrections, of_caveat
+from kernelindex.gate.concerns import are_only_corrections, of_caveats
 from kernelindex.gate.result import CohortChange, Concern, ModelChange, ServingRunChange, StoredFile
 from kernelindex.registry.rules.references import root_of
 
@@ -67,15 +61,27 @@ def frontier_concerns(
 
 
 def serving_caveat_concerns(changes: Sequence[ModelChange]) -> Iterator[Concern]:
-    """Yield one concern for each caveat that new serving runs carry."""
+    """Give one concern for each caveat that new serving runs carry."""
     files_by_caveat: dict[str, list[StoredFile]] = defaultdict(list)
     for change in changes:
         caveats_of = {run.digest: run.caveats for cohort in change.cohorts for run in cohort.runs}
         for file in change.added:
             for caveat in caveats_of.get(file.digest or "", ()):
                 files_by_caveat[caveat].append(file)
-    for caveat, files in files_by_caveat.items():
-        yield of_caveat(caveat, "serving run", files)
+    return of_caveats(files_by_caveat, "serving run")
+
+
+def frontier_sentence(cohort: CohortChange) -> str:
+    """Say who joins and who leaves a cohort's frontier. Return an empty string if nobody does."""
+    joining = [run for run in cohort.runs if run.on_frontier and not run.on_frontier_before]
+    leaving = [run for run in cohort.runs if run.on_frontier_before and not run.on_frontier]
+    parts = []
+    if joining:
+        parts.append(f"{_labels(joining)} {'joins' if len(joining) == 1 else 'join'} the frontier")
+    if leaving:
+        verb = "leaves" if len(leaving) == 1 else "leave"
+        parts.append(f"{_labels(leaving)} {verb} {'it' if joining else 'the frontier'}")
+    return f"{', and '.join(parts)}." if parts else ""
 
 
 def _cohort_change(before: Cohort | None, after: Cohort) -> CohortChange | None:
@@ -89,7 +95,7 @@ def _cohort_change(before: Cohort | None, after: Cohort) -> CohortChange | None:
             runs.append(_run_change(old_runs.get(run.digest), run, after))
     return CohortChange(
         key=after.key,
-        title=cohort_name(after),
+        title=wording.cohort_name(after),
         is_new=before is None,
         run_count=len(after.runs),
         frontier_before=before.frontier if before else (),
@@ -106,9 +112,9 @@ def _run_change(before: ServingRun | None, after: ServingRun, cohort: Cohort) ->
     return ServingRunChange(
         digest=after.digest,
         name=after.name,
-        label=run_label(after),
+        label=wording.run_label(after),
         is_new=before is None,
-        figures=compared_measurements(after, cohort),
+        figures=wording.compared_measurements(after, cohort),
         on_frontier_before=before is not None and before.on_frontier,
         on_frontier=after.on_frontier,
         reasons=after.reasons,
@@ -116,22 +122,11 @@ def _run_change(before: ServingRun | None, after: ServingRun, cohort: Cohort) ->
     )
 
 
-def frontier_sentence(cohort: CohortChange) -> str:
-    """Say who joins and who leaves a cohort's frontier. Return an empty string if nobody does."""
-    joining = [run for run in cohort.runs if run.on_frontier and not run.on_frontier_before]
-    leaving = [run for run in cohort.runs if run.on_frontier_before and not run.on_frontier]
-    parts = []
-    if joining:
-        parts.append(f"{_labels(joining)} {'joins' if len(joining) == 1 else 'join'} the frontier")
-    if leaving:
-        verb = "leaves" if len(leaving) == 1 else "leave"
-        parts.append(f"{_labels(leaving)} {verb} {'it' if joining else 'the frontier'}")
-    return f"{', and '.join(parts)}." if parts else ""
-
-
 def _labels(runs: Sequence[ServingRunChange]) -> str:
     labels = []
     for run in runs:
         first = run.figures[0]  # A run that is or was on a frontier has a compared figure.
-        labels.append(f"{clipped(run.label, RUN_LABEL_WIDTH)} at {serving_figure(first.value, first.unit)}")
+        labels.append(
+            f"{clipped(run.label, wording.RUN_LABEL_WIDTH)} at {wording.serving_figure(first.value, first.unit)}"
+        )
     return listed(labels, most=3)

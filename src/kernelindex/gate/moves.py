@@ -1,11 +1,13 @@
-"""How a change moves one partition's groups, and which published groups its new ones nearly joined."""
+"""How a change moves one partition's groups, and which published groups its new ones nearly joined.
+
+Both sides are ranked as a build ranks them.
+"""
 
 import heapq
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from kernelindex.analysis.groups import RankingContext, ranked_groups
 from kernelindex.analysis.leads import top_two
 from kernelindex.analysis.ranking import finite_ratio
 from kernelindex.analysis.summaries import named_summary
@@ -18,9 +20,8 @@ from kernelindex.gate.result import GroupChange, NearMiss, RankedRun, RunChange,
 from kernelindex.gate.revisions import only_follows_itself
 from kernelindex.registry import layout
 from kernelindex.registry.contents import Registry
-from kernelindex.registry.loading import load_manifests
+from kernelindex.registry.loading import load_operations
 from kernelindex.registry.rules.partition import Partition, ResolvedRun
-from kernelindex.registry.tree import TreeFile
 
 _MAX_NEAR_MISSES = 3
 _NEIGHBOURS = 8
@@ -29,112 +30,10 @@ _ROLES = ("workload", "protocol", "environment")
 _Sizes = tuple[tuple[str, int], ...]
 
 
-# Finds the published groups and operations that a new one differs from in only a few fields.
-
-
-class PublishedGroups:
-    """The published groups of one partition, each represented by one of its runs."""
-
-    def __init__(self, runs: Iterable[ResolvedRun]) -> None:
-        # By operation, and then by sizes. A sweep has thousands of groups, too many to compare each with each.
-        self._groups: dict[str, dict[_Sizes, dict[str, ResolvedRun]]] = defaultdict(lambda: defaultdict(dict))
-        for run in runs:
-            if run.primary:
-                self._groups[run.operation.digest][_sizes(run)][run.key] = run
-        self._size_order = {operation: sorted(by_sizes) for operation, by_sizes in self._groups.items()}
-        self._fields: dict[str, frozenset[str]] = {}
-
-    def nearest(self, new: ResolvedRun) -> tuple[NearMiss, ...]:
-        """Return the few published groups that are most like the new run's, the nearest first."""
-        if new.primary is None:
-            return ()
-        closest = heapq.nsmallest(_MAX_NEAR_MISSES, self._candidates(new), key=lambda run: self._distance(new, run))
-        return tuple(_near_miss(new, run) for run in closest)
-
-    def _candidates(self, new: ResolvedRun) -> Iterator[ResolvedRun]:
-        """Yield the groups of the new run's own sizes, and of the sizes next to those."""
-        operation = new.operation.digest
-        order = self._size_order.get(operation, [])
-        position = bisect_left(order, _sizes(new))
-        for sizes in order[max(position - _NEIGHBOURS, 0) : position + _NEIGHBOURS + 1]:
-            yield from self._groups[operation][sizes].values()
-
-    def _distance(self, new: ResolvedRun, other: ResolvedRun) -> tuple[bool, int, int, str]:
-        """Return a sort key: same sizes first, then fewest differing parts of the key, then fewest fields."""
-        fields_per_part = []
-        for _, ours, theirs in _unlike_parts(new, other):
-            differing_fields = self._fields_of(ours) ^ self._fields_of(theirs)
-            fields_per_part.append(len(differing_fields))
-        if _metric(new) != _metric(other):
-            fields_per_part.append(1)
-        sizes_differ = new.workload.spec.get("axes") != other.workload.spec.get("axes")
-        return sizes_differ, len(fields_per_part), sum(fields_per_part), other.key
-
-    def _fields_of(self, manifest: Manifest) -> frozenset[str]:
-        if manifest.digest not in self._fields:
-            self._fields[manifest.digest] = frozenset(map(repr, leaves(manifest.spec)))
-        return self._fields[manifest.digest]
-
-
-def namesakes(operation: Manifest, base: Registry) -> tuple[NearMiss, ...]:
-    """Return a few published operations with the same name as this one, the most similar first.
-
-    They are found by their folders' names, so that only one file of each partition is read.
-    """
-    folders = sorted(base.folders_named(layout.name_in(operation.origin.path)))
-    files = []
-    for folder in folders[-_MAX_NEAR_MISSES:]:
-        for extension in layout.EXTENSIONS:
-            path = f"{folder}/operation.{extension}"
-            if base.tree.read(path, 0) is not None:
-                files.append(TreeFile(path, regular=True))
-    misses = []
-    for other in load_manifests(base.tree, files).manifests.values():
-        if other.name == operation.name:
-            changed = differences(operation.spec, other.spec, "operation")
-            misses.append(NearMiss(other.digest, tuple(changed), instead=(named_summary(other),)))
-    return tuple(sorted(misses, key=lambda miss: len(miss.differences)))
-
-
-def _unlike_parts(new: ResolvedRun, other: ResolvedRun) -> Iterator[tuple[str, Manifest, Manifest]]:
-    """Yield each role in which the runs cite different manifests, with the two manifests."""
-    for role in _ROLES:
-        ours = getattr(new, role)
-        theirs = getattr(other, role)
-        if ours.digest != theirs.digest:
-            yield role, ours, theirs
-
-
-def _sizes(run: ResolvedRun) -> _Sizes:
-    return tuple(sorted(run.workload.spec.get("axes", {}).items()))
-
-
-def _metric(run: ResolvedRun) -> str:
-    return metric_in_key(run.primary.metric) if run.primary else ""
-
-
-def _near_miss(new: ResolvedRun, other: ResolvedRun) -> NearMiss:
-    changed = []
-    instead = []
-    for role, ours, theirs in _unlike_parts(new, other):
-        changed += differences(ours.spec, theirs.spec, role)
-        instead.append(named_summary(theirs))
-    changed += differences(_metric(new), _metric(other), "metric")
-    return NearMiss(other.key, tuple(changed), tuple(instead))
-
-
-# How a change moves one partition's groups. Both sides are ranked as a build ranks them.
-
-
-def group_changes(before: Partition, after: Partition, context: RankingContext) -> Iterator[tuple[str, GroupChange]]:
-    """Yield the operation's digest and the change, for each group that changes."""
-    return ranked_group_changes(before, after, ranked_groups(before, context), ranked_groups(after, context))
-
-
-def ranked_group_changes(
+def group_changes(
     before: Partition, after: Partition, groups_before: Iterable[Group], groups_after: Iterable[Group]
 ) -> Iterator[tuple[str, GroupChange]]:
-    """Do what `group_changes` does, for partitions that are ranked already."""
+    """Yield the operation's digest and the change, for each group that changes between two rankings."""
     old_groups = {group.key: group for group in groups_before}
     new_groups = {group.key: group for group in groups_after}
     published = PublishedGroups(before.runs)
@@ -169,8 +68,9 @@ def _group_change(group: Group, old: Group | None, new: Group | None, near_misse
         # Adding records at the end does not rewrite the history.
         records_rewritten = old.records != new_records[: len(old.records)]
     gain = None
-    if leader_changed and before and after:
-        gain = _ratio(after.best, before.best, group)
+    better = group.metric.better if group.metric else None
+    if leader_changed and better and before and before.best and after and after.best:
+        gain = finite_ratio(after.best.value, before.best.value, better)
     return GroupChange(
         key=group.key,
         workload=group.workload,
@@ -233,12 +133,6 @@ def _ranked_run(run: Run | None) -> RankedRun | None:
     )
 
 
-def _ratio(run: RankedRun | None, other: RankedRun | None, group: Group) -> float | None:
-    if not (run and other and group.metric and group.metric.better):
-        return None
-    return finite_ratio(run.value, other.value, group.metric.better)
-
-
 def _run_change(run: Run, earlier: Run | None) -> RunChange:
     return RunChange(
         digest=run.digest,
@@ -262,3 +156,88 @@ def _run_change(run: Run, earlier: Run | None) -> RunChange:
         paired_speedup=run.paired_speedup,
         kernel=run.implementation.kernel,
     )
+
+
+class PublishedGroups:
+    """Finds the published groups that a new one nearly joined. Each is represented by one of its runs."""
+
+    def __init__(self, runs: Iterable[ResolvedRun]) -> None:
+        # By operation, and then by sizes. A sweep has thousands of groups, too many to compare each with each.
+        self._groups: dict[str, dict[_Sizes, dict[str, ResolvedRun]]] = defaultdict(lambda: defaultdict(dict))
+        for run in runs:
+            if run.primary:
+                self._groups[run.operation.digest][_sizes(run)][run.key] = run
+        self._size_order = {operation: sorted(by_sizes) for operation, by_sizes in self._groups.items()}
+        self._fields: dict[str, frozenset[str]] = {}
+
+    def nearest(self, new: ResolvedRun) -> tuple[NearMiss, ...]:
+        """Return the few published groups that are most like the new run's, the nearest first."""
+        if new.primary is None:
+            return ()
+        closest = heapq.nsmallest(_MAX_NEAR_MISSES, self._candidates(new), key=lambda run: self._distance(new, run))
+        return tuple(_near_miss(new, run) for run in closest)
+
+    def _candidates(self, new: ResolvedRun) -> Iterator[ResolvedRun]:
+        """Yield the groups of the new run's own sizes, and of the sizes next to those."""
+        operation = new.operation.digest
+        order = self._size_order.get(operation, [])
+        position = bisect_left(order, _sizes(new))
+        for sizes in order[max(position - _NEIGHBOURS, 0) : position + _NEIGHBOURS + 1]:
+            yield from self._groups[operation][sizes].values()
+
+    def _distance(self, new: ResolvedRun, other: ResolvedRun) -> tuple[bool, int, int, str]:
+        """Return a sort key: same sizes first, then fewest differing parts of the key, then fewest fields."""
+        fields_per_part = []
+        for _, ours, theirs in _unlike_parts(new, other):
+            differing_fields = self._fields_of(ours) ^ self._fields_of(theirs)
+            fields_per_part.append(len(differing_fields))
+        if _metric(new) != _metric(other):
+            fields_per_part.append(1)
+        sizes_differ = new.workload.spec.get("axes") != other.workload.spec.get("axes")
+        return sizes_differ, len(fields_per_part), sum(fields_per_part), other.key
+
+    def _fields_of(self, manifest: Manifest) -> frozenset[str]:
+        if manifest.digest not in self._fields:
+            self._fields[manifest.digest] = frozenset(map(repr, leaves(manifest.spec)))
+        return self._fields[manifest.digest]
+
+
+def namesakes(operation: Manifest, base: Registry) -> tuple[NearMiss, ...]:
+    """Return a few published operations with the same name as this one, the most similar first.
+
+    They are found by their folders' names, so that only one file of each partition is read.
+    """
+    folders = sorted(base.folders_named(layout.name_in(operation.origin.path)))
+    misses = []
+    for other in load_operations(base.tree, folders[-_MAX_NEAR_MISSES:]):
+        if other.name == operation.name:
+            changed = differences(operation.spec, other.spec, "operation")
+            misses.append(NearMiss(other.digest, tuple(changed), instead=(named_summary(other),)))
+    return tuple(sorted(misses, key=lambda miss: len(miss.differences)))
+
+
+def _unlike_parts(new: ResolvedRun, other: ResolvedRun) -> Iterator[tuple[str, Manifest, Manifest]]:
+    """Yield each role in which the runs cite different manifests, with the two manifests."""
+    for role in _ROLES:
+        ours = getattr(new, role)
+        theirs = getattr(other, role)
+        if ours.digest != theirs.digest:
+            yield role, ours, theirs
+
+
+def _sizes(run: ResolvedRun) -> _Sizes:
+    return tuple(sorted(run.workload.spec.get("axes", {}).items()))
+
+
+def _metric(run: ResolvedRun) -> str:
+    return metric_in_key(run.primary.metric) if run.primary else ""
+
+
+def _near_miss(new: ResolvedRun, other: ResolvedRun) -> NearMiss:
+    changed = []
+    instead = []
+    for role, ours, theirs in _unlike_parts(new, other):
+        changed += differences(ours.spec, theirs.spec, role)
+        instead.append(named_summary(theirs))
+    changed += differences(_metric(new), _metric(other), "metric")
+    return NearMiss(other.key, tuple(changed), tuple(instead))

@@ -2,39 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 
 from kernelindex.analysis.groups import RankingContext, ranked_groups
 from kernelindex.analysis.serving.cohorts import cohorts_of
 from kernelindex.analysis.summaries import named_summary
-from kernelindex.format.artifacts import citations
+from kernelindex.format.artifacts import cited_artifacts
 from kernelindex.format.digests import short
 from kernelindex.format.findings import Finding, Place
 from kernelindex.format.kinds import OPERATION, RUN_KINDS
 from kernelindex.format.limits import STORED
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.dossier import Signature
-from kernelindex.format.published.index import Group
-from kernelindex.format.published.serving import Cohort
-from kernelindex.gate import admission, concerns
+from kernelindex.gate import admission, concerns, result
 from kernelindex.gate.attestations import attestation_changes, signatures_gone, signatures_in
-from kernelindex.gate.concerns import outcome_concerns
 from kernelindex.gate.frontiers import cohort_changes, frontier_concerns, model_changes
-from kernelindex.gate.moves import namesakes, ranked_group_changes
+from kernelindex.gate.moves import group_changes, namesakes
 from kernelindex.gate.plausibility import plausibility_concerns
 from kernelindex.gate.published import Publication, published_changes
-from kernelindex.gate.result import (
-    SIGNATURE,
-    AttestationChange,
-    Concern,
-    GroupChange,
-    ModelChange,
-    OperationChange,
-    PublishedChange,
-    StoredFile,
-)
 from kernelindex.gate.revisions import regression_concerns
 from kernelindex.registry import layout
 from kernelindex.registry.contents import Registry
@@ -84,16 +71,16 @@ class PartitionChange:
 @dataclass(frozen=True)
 class PartitionResult:
     findings: list[Finding]
-    concerns: list[Concern]
-    added: list[StoredFile]
+    concerns: list[result.Concern]
+    added: list[result.StoredFile]
     cited_artifacts: set[str]
     """The digests of the artifacts that new manifests cite."""
-    operations: list[OperationChange]
-    attestations: list[AttestationChange]
-    published_changes: list[PublishedChange] = field(default_factory=list)
-    runs_by_source: Counter[str] = field(default_factory=Counter)
+    operations: list[result.OperationChange]
+    attestations: list[result.AttestationChange]
+    published_changes: list[result.PublishedChange]
+    runs_by_source: Counter[str]
     """How many published runs each source's slug is credited with."""
-    models: list[ModelChange] = field(default_factory=list)
+    models: list[result.ModelChange]
 
 
 @dataclass(frozen=True)
@@ -123,7 +110,7 @@ def judge_partition(context: GateContext, change: PartitionChange) -> PartitionR
     attestations = list(attestation_changes(before.partition, merged.partition, base_ranking))
     groups_before = ranked_groups(before.partition, base_ranking)
     groups_after = ranked_groups(merged.partition, base_ranking)
-    moves = ranked_group_changes(before.partition, merged.partition, groups_before, groups_after)
+    moves = group_changes(before.partition, merged.partition, groups_before, groups_after)
     operations = list(_operation_changes(context, before, after, moves, added))
     all_concerns = list(plausibility_concerns(groups_before, groups_after, new_manifests))
     all_concerns += regression_concerns(groups_before, groups_after, new_manifests)
@@ -138,8 +125,8 @@ def judge_partition(context: GateContext, change: PartitionChange) -> PartitionR
     if head_ranking != base_ranking:
         groups_after = ranked_groups(merged.partition, head_ranking)
         cohorts_after = cohorts_of(merged.partition, head_ranking)
-    published = _publication(context.base, before, groups_before, cohorts_before)
-    to_publish = _publication(context.head, merged, groups_after, cohorts_after)
+    published = Publication(context.base, old_files.manifests, before.partition, groups_before, cohorts_before)
+    to_publish = Publication(context.head, new_files.manifests, merged.partition, groups_after, cohorts_after)
     changes = list(published_changes(published, to_publish))
 
     for file in change.changes:
@@ -147,7 +134,7 @@ def judge_partition(context: GateContext, change: PartitionChange) -> PartitionR
     for attestation in attestations:
         all_concerns += concerns.of_attestation(attestation, context.sender)
     manifests = old_files.manifests | new_files.manifests
-    all_concerns += outcome_concerns(operations, manifests, list(new_manifests.values()))
+    all_concerns += concerns.of_outcomes(operations, manifests, list(new_manifests.values()))
     all_concerns += frontier_concerns(models, manifests, list(new_manifests.values()))
 
     trust = base_ranking.trust_in(after.partition)
@@ -157,14 +144,11 @@ def judge_partition(context: GateContext, change: PartitionChange) -> PartitionR
     findings += _manifests_gone(context, old_files, new_files)
     findings += signatures_gone(old_files, new_files, removed)
 
-    cited_artifacts: set[str] = set()
-    for manifest in new_manifests.values():
-        cited_artifacts.update(cited.digest for cited in citations(manifest))
     return PartitionResult(
         findings=findings,
         concerns=all_concerns,
         added=[file for _, file in added],
-        cited_artifacts=cited_artifacts,
+        cited_artifacts=cited_artifacts(new_manifests.values()),
         operations=operations,
         attestations=attestations,
         published_changes=changes,
@@ -176,18 +160,6 @@ def judge_partition(context: GateContext, change: PartitionChange) -> PartitionR
 def _runs_by_source(partition: Partition) -> Counter[str]:
     sources = (resolved.run.spec.get("sourceNative") for resolved in partition.all_runs)
     return Counter(native["source"] for native in sources if native)
-
-
-def _publication(registry: Registry, side: _Side, groups: Sequence[Group], cohorts: Sequence[Cohort]) -> Publication:
-    return Publication(
-        manifests=side.loaded.manifests,
-        removed=registry.settings.removed,
-        sources=registry.sources,
-        partition=side.partition,
-        groups=groups,
-        cohorts=cohorts,
-        find_shared=registry.shared_manifests.find,
-    )
 
 
 def _only_new(before: Mapping[_Key, _Value], after: Mapping[_Key, _Value]) -> dict[_Key, _Value]:
@@ -234,8 +206,7 @@ def _findings(context: GateContext, before: _Side, after: _Side, new: dict[str, 
     yield from context.head.errors_in_cited(after.loaded.manifests.values())
     old_faults = {(fault.manifest.digest, fault.violation) for fault in before.partition.faults}
     for fault in after.partition.faults:
-        is_error = fault.violation.severity == "error"
-        if not is_error and (fault.manifest.digest, fault.violation) in old_faults:
+        if not fault.is_error and (fault.manifest.digest, fault.violation) in old_faults:
             continue
         if admission.is_of_new(fault, new, context.new_artifacts):
             yield admission.as_new(fault).finding()
@@ -252,10 +223,10 @@ def _manifests_gone(context: GateContext, before: LoadedFiles, after: LoadedFile
             continue
         what = f"{manifest.noun} {manifest.name}"
         remedy = "retract or supersede the run" if manifest.kind in RUN_KINDS else "add a new one beside it"
-        yield gone(manifest.origin.path, what, digest, remedy, context.head)
+        yield record_gone(manifest.origin.path, what, digest, remedy, context.head)
 
 
-def gone(path: str, what: str, digest: str, remedy: str, head: Registry) -> Finding:
+def record_gone(path: str, what: str, digest: str, remedy: str, head: Registry) -> Finding:
     """Return the error for a published record that the change deletes."""
     hint = f"Records are never deleted or edited. Restore the file, and {remedy} instead."
     if digest in head.settings.removed:
@@ -267,23 +238,23 @@ def _operation_changes(
     context: GateContext,
     before: _Side,
     after: _Side,
-    moves: Iterable[tuple[str, GroupChange]],
-    files: list[tuple[Manifest, StoredFile]],
-) -> Iterator[OperationChange]:
+    moves: Iterable[tuple[str, result.GroupChange]],
+    files: list[tuple[Manifest, result.StoredFile]],
+) -> Iterator[result.OperationChange]:
     """Yield a change for each operation that gains a file or whose groups change.
 
     `files` pairs each new file with the manifest that it holds or signs.
     """
-    groups: dict[str, list[GroupChange]] = defaultdict(list)
+    groups: dict[str, list[result.GroupChange]] = defaultdict(list)
     for digest, group in moves:
         groups[digest].append(group)
-    added: dict[str | None, list[StoredFile]] = defaultdict(list)
+    added: dict[str | None, list[result.StoredFile]] = defaultdict(list)
     for manifest, file in files:
         added[operation_of(manifest, after.loaded.manifests.get)].append(file)
     for digest, operation in (before.loaded.manifests | after.loaded.manifests).items():
         if operation.kind == OPERATION and (digest in groups or digest in added):
             is_new = digest not in before.loaded.manifests
-            yield OperationChange(
+            yield result.OperationChange(
                 operation=named_summary(operation),
                 is_new=is_new,
                 added=tuple(added[digest]),
@@ -294,11 +265,11 @@ def _operation_changes(
 
 def _added_files(
     loaded: LoadedFiles, manifests: Mapping[str, Manifest], signatures: Mapping[tuple[str, str], Signature]
-) -> list[tuple[Manifest, StoredFile]]:
+) -> list[tuple[Manifest, result.StoredFile]]:
     """Pair the file of each new manifest and signature with the manifest that it holds or signs."""
     added = []
     for manifest in manifests.values():
-        added.append((manifest, StoredFile(manifest.kind, manifest.name, manifest.digest, manifest.origin.path)))
+        added.append((manifest, result.StoredFile(manifest.kind, manifest.name, manifest.digest, manifest.origin.path)))
     for (digest, fingerprint), signature in signatures.items():
-        added.append((loaded.manifests[digest], StoredFile(SIGNATURE, fingerprint, None, signature.path)))
+        added.append((loaded.manifests[digest], result.StoredFile(result.SIGNATURE, fingerprint, None, signature.path)))
     return added

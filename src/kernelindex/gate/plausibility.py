@@ -35,7 +35,6 @@ def plausibility_concerns(
     credible: dict[Hashable, list[Run]] = defaultdict(list)
     for group in published:
         credible[_like_for_like(group)] += (run for run in group.runs if not run.impossible)
-
     published_keys = {group.key for group in published}
 
     for group in merged:
@@ -45,7 +44,8 @@ def plausibility_concerns(
             continue
         best_published = next(iter(ranked_best_first(credible[_like_for_like(group)], metric)), None)
         yardsticks = _yardsticks(group, best_published)
-        behind_impossible = _best_behind_impossible(group)
+        # This is the run that a search would now answer with, if it does not take the first rank.
+        behind_impossible = best_possible(group) if has_impossible_leader(group) else None
         for run in new_runs:
             path = new[run.digest].origin.path
             if run.impossible:
@@ -85,11 +85,6 @@ def _suspicious_gap(run: Run, metric: Metric, yardsticks: Sequence[_Yardstick]) 
             ratio = finite_ratio(run.value, value, metric.better)
             return f"is {distance(ratio)} {yardstick.name}, at {figure(value, metric)}"
     return None
-
-
-def _best_behind_impossible(group: Group) -> Run | None:
-    """Return the run that a search would now answer with, if it does not take the first rank."""
-    return best_possible(group) if has_impossible_leader(group) else None
 
 
 def _is_reliable(limit: Limit | None) -> bool:

@@ -3,7 +3,7 @@
 No field is named here but the routine ones, so a field that is published later is compared too.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,8 +19,9 @@ from kernelindex.format.wording.cases import gpu_name, sizes
 from kernelindex.format.wording.serving import cohort_name
 from kernelindex.gate.result import PublishedChange
 from kernelindex.gate.revisions import only_follows_itself
+from kernelindex.registry.contents import Registry
 from kernelindex.registry.rules.partition import Partition, ResolvedRun
-from kernelindex.registry.rules.references import Find, left_out
+from kernelindex.registry.rules.references import left_out
 
 # A group repeats these manifests' metadata. A change to that is reported once, for the manifest.
 _GROUP_PARTS = ("operation", "workload", "protocol", "environment")
@@ -33,13 +34,16 @@ _MOVED_BY_OWN_REVISION = ("rank", "speedup", "best", "baseline", "records")
 class Publication:
     """What a build would publish for one partition, under that side's own settings."""
 
+    registry: Registry
     manifests: Mapping[str, Manifest]
-    removed: Mapping[str, str]
-    sources: Mapping[str, Source]
     partition: Partition
     groups: Sequence[Group]
-    cohorts: Sequence[Cohort] = ()
-    find_shared: Find | None = None
+    cohorts: Sequence[Cohort]
+
+    def taken_down(self) -> Container[str]:
+        """Return the digests of the manifests that a takedown leaves out."""
+        registry = self.registry
+        return left_out(list(self.manifests.values()), registry.settings.removed, registry.shared_manifests.find)
 
 
 def published_changes(before: Publication, after: Publication) -> Iterator[PublishedChange]:
@@ -57,19 +61,16 @@ def published_changes(before: Publication, after: Publication) -> Iterator[Publi
         entries = {run.digest: run for run in new_group.runs}
         for old in old_group.runs:
             if new := entries.get(old.digest):
-                old_facts = _RunFacts.of(old, old_runs[old.digest], before.sources)
-                new_facts = _RunFacts.of(new, new_runs[old.digest], after.sources)
+                old_facts = _RunFacts.of(old, old_runs[old.digest], before.registry.sources)
+                new_facts = _RunFacts.of(new, new_runs[old.digest], after.registry.sources)
                 if old_facts != new_facts:
-                    changes += _run_changes(old_facts, new_facts, new_runs[old.digest].run.origin.path)
-        if changes and only_follows_itself(old_group, new_group):
-            changes = [_after_own_revision(change) for change in changes]
-        yield from changes
-
-
-def _after_own_revision(change: PublishedChange) -> PublishedChange:
-    if change.field in _MOVED_BY_OWN_REVISION:
-        return replace(change, routine=True)
-    return change
+                    path = new_runs[old.digest].run.origin.path
+                    changes += _changes("run", old.digest, old.name, path, old_facts.fields(), new_facts.fields())
+        follows_itself = bool(changes) and only_follows_itself(old_group, new_group)
+        for change in changes:
+            if follows_itself and change.field in _MOVED_BY_OWN_REVISION:
+                change = replace(change, routine=True)
+            yield change
 
 
 def _is_routine(subject: str, field: str, before: Any, after: Any) -> bool:
@@ -97,10 +98,6 @@ class _RunFacts:
         fields = _as_json(self)
         entry: dict[str, Any] = fields.pop("entry")
         return entry | fields
-
-
-def _run_changes(before: _RunFacts, after: _RunFacts, path: str) -> Iterator[PublishedChange]:
-    return _changes("run", before.entry.digest, before.entry.name, path, before.fields(), after.fields())
 
 
 def _group_changes(before: Group, after: Group, path: str) -> Iterator[PublishedChange]:
@@ -134,8 +131,8 @@ def _serving_changes(before: Publication, after: Publication) -> Iterator[Publis
         for old in old_cohort.runs:
             if new := entries.get(old.digest):
                 run = new_runs[old.digest].run
-                old_fields = _serving_run_fields(old, before.sources)
-                new_fields = _serving_run_fields(new, after.sources)
+                old_fields = _serving_run_fields(old, before.registry.sources)
+                new_fields = _serving_run_fields(new, after.registry.sources)
                 yield from _changes(run.noun, old.digest, old.name, run.origin.path, old_fields, new_fields)
 
 
@@ -152,16 +149,15 @@ def _serving_run_fields(run: ServingRun, sources: Mapping[str, Source]) -> dict[
 
 def _manifest_changes(before: Publication, after: Publication) -> Iterator[PublishedChange]:
     """Yield the changes to the metadata that is in use, and to whether a takedown leaves a manifest out."""
-    was_left_out = left_out(list(before.manifests.values()), before.removed, before.find_shared)
-    is_left_out = left_out(list(after.manifests.values()), after.removed, after.find_shared)
+    was_left_out = before.taken_down()
+    is_left_out = after.taken_down()
     for digest, old in before.manifests.items():
         new = after.manifests.get(digest, old)  # A deleted one has an error, or was taken down.
         was_published = digest not in was_left_out
         is_published = digest in after.manifests and digest not in is_left_out
         old_fields = {"published": was_published, "metadata": old.document["metadata"]}
         new_fields = {"published": is_published, "metadata": new.document["metadata"]}
-        if old_fields != new_fields:
-            yield from _changes(old.noun, digest, old.name, new.origin.path, old_fields, new_fields)
+        yield from _changes(old.noun, digest, old.name, new.origin.path, old_fields, new_fields)
 
 
 def _changes(

@@ -1,8 +1,7 @@
 """What a change can affect beyond the partitions whose files it touches."""
 
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from kernelindex.analysis.groups import RankingContext
@@ -11,7 +10,6 @@ from kernelindex.format.findings import Finding
 from kernelindex.format.limits import STORED
 from kernelindex.format.progress import Progress
 from kernelindex.format.published.paths import hex_of
-from kernelindex.gate import concerns
 from kernelindex.gate.attestations import evidence_once_merged
 from kernelindex.gate.partitions import GateContext
 from kernelindex.gate.result import Concern
@@ -21,15 +19,12 @@ from kernelindex.registry.git.objects import FileChange, GitTree
 from kernelindex.registry.git.repository import PartialClone
 from kernelindex.registry.rules.partition import Partition
 from kernelindex.registry.rules.references import REMOVED
-from kernelindex.registry.survey import survey
+from kernelindex.registry.survey import survey, survey_partition
 from kernelindex.registry.tree import partition_folders
 
 _DIGEST = re.compile(rb"sha256:([0-9a-f]{64})")
 # An escape, a continued line or UTF-16 can spell a digest or a slug with other bytes.
 _OTHER_SPELLING = re.compile(rb"\\[xuU\r\n]|\0")
-
-
-# Finds the partitions that a change can affect although none of their files changes.
 
 
 def changed_sources(base: Registry, head: Registry) -> list[str]:
@@ -80,10 +75,71 @@ def partitions_citing(
     return set(filter(None, map(layout.partition_of, paths)))
 
 
-def fetch_partitions(clone: PartialClone, sides: Iterable[GitTree], partitions: Collection[str]) -> None:
-    """Fetch the shared files and those of the partitions, and then the artifacts that these cite."""
-    folders_of = {}
+def reaches_every_partition(change: FileChange) -> bool:
+    """Say whether a changed file can affect any partition.
+
+    A new shared record cannot, because nothing that is published cites it.
+    """
+    if layout.partition_of(change.path):
+        return False
+    if change.path in layout.OWN_FILES:
+        return True
+    return change.before is not None and layout.is_record(change.path)
+
+
+def validate_head(
+    context: GateContext, artifacts: frozenset[str], workers: int | None, progress: Progress
+) -> tuple[list[Finding], list[Concern], set[str]]:
+    """Validate every partition of the head. `artifacts` are the new ones that no new manifest cites.
+
+    Return the findings, the concerns, and the partitions whose runs cite one of the artifacts.
+    """
+    visit = partial(_cited_and_concerns, artifacts, context.base_ranking, context.head_ranking)
+    surveyed = survey(context.head, partial(survey_partition, context.head, visit), workers, progress)
+
+    new_takedowns = context.head.settings.removed.keys() - context.base.settings.removed.keys()
+    findings = []
+    for finding in surveyed.findings:
+        if finding.severity == "error" or (new_takedowns and finding.code == REMOVED):
+            findings.append(finding)
+
+    concerns = []
+    citing = set()
+    uncited = set(artifacts)
+    for partition, cited, evidence_concerns in surveyed.results:
+        concerns += evidence_concerns
+        if cited:
+            citing.add(partition)
+            uncited -= cited
+    for path in map(layout.artifact_path, uncited):
+        concerns.append(Concern("uncited-artifact", path, f"Adds {path}, which is no run's evidence."))
+    return findings, concerns, citing
+
+
+def _cited_and_concerns(
+    artifacts: frozenset[str], base_ranking: RankingContext, head_ranking: RankingContext, partition: Partition
+) -> tuple[str, set[str], list[Concern]]:
+    """Return a partition's suffix, those of the artifacts that its runs cite, and the concerns about its evidence."""
+    suffix = short(partition.operations[0].digest) if partition.operations else ""
+    cited: set[str] = set()
+    for run in partition.runs:
+        cited.update(artifacts.intersection(run.stored_sizes))
+    return suffix, cited, list(evidence_once_merged(partition, base_ranking, head_ranking))
+
+
+def fetch_if_partial_clone(sides: Sequence[GitTree], partitions: Collection[str], everything: bool) -> None:
+    """Fetch the shared files and those of the partitions, and then the artifacts that these cite; or `everything`."""
+    clone = PartialClone.of(sides[0].objects.repository, [side.id for side in sides if side.id])
+    if clone is None or not clone.missing:
+        return
     blobs: list[str] = []
+    if everything:
+        for side in sides:
+            blobs += side.blob_ids([layout.REGISTRY]).values()
+        clone.fetch(blobs)
+        return
+
+    folders_of = {}
     for side in sides:
         folders = [folder for folder in partition_folders(side) if layout.partition_of(folder) in partitions]
         folders_of[side] = folders
@@ -98,74 +154,3 @@ def fetch_partitions(clone: PartialClone, sides: Iterable[GitTree], partitions: 
                 if entry := side.entry(layout.artifact_path(f"sha256:{digits.decode()}")):
                     artifacts.append(entry.id)
     clone.fetch(artifacts)
-
-
-def fetch_registry(clone: PartialClone, sides: Iterable[GitTree]) -> None:
-    blobs: list[str] = []
-    for side in sides:
-        blobs += side.blob_ids([layout.REGISTRY]).values()
-    clone.fetch(blobs)
-
-
-# Validates the whole head under its own settings, for a change that can affect any partition.
-
-
-@dataclass(frozen=True)
-class FullValidation:
-    findings: list[Finding]
-    concerns: list[Concern]
-    citing: set[str]
-    """The partitions whose runs cite one of the artifacts given to `survey_head`."""
-
-
-@dataclass(frozen=True)
-class _PartitionSummary:
-    partition: str
-    artifacts: set[str]
-    concerns: list[Concern]
-
-
-def reaches_every_partition(change: FileChange) -> bool:
-    """Say whether a changed file can affect any partition.
-
-    A new shared record cannot, because nothing that is published cites it.
-    """
-    if layout.partition_of(change.path):
-        return False
-    if change.path in layout.OWN_FILES:
-        return True
-    return change.before is not None and layout.is_record(change.path)
-
-
-def survey_head(
-    context: GateContext, artifacts: frozenset[str], workers: int | None, progress: Progress
-) -> FullValidation:
-    """Validate every partition of the head. `artifacts` are the new ones that no new manifest cites."""
-    visit = partial(_visit, artifacts, context.base_ranking, context.head_ranking)
-    surveyed = survey(context.head, visit, workers, progress)
-
-    new_takedowns = context.head.settings.removed.keys() - context.base.settings.removed.keys()
-    findings = []
-    for finding in surveyed.findings:
-        if finding.severity == "error" or (new_takedowns and finding.code == REMOVED):
-            findings.append(finding)
-
-    uncited = artifacts.difference(*(summary.artifacts for summary in surveyed.results))
-    all_concerns = [concerns.uncited_artifact(layout.artifact_path(digest)) for digest in uncited]
-    for summary in surveyed.results:
-        all_concerns += summary.concerns
-    citing = {summary.partition for summary in surveyed.results if summary.artifacts}
-    return FullValidation(findings, all_concerns, citing)
-
-
-def _visit(
-    artifacts: frozenset[str], base_context: RankingContext, head_ranking: RankingContext, partition: Partition
-) -> _PartitionSummary:
-    cited: set[str] = set()
-    for run in partition.runs:
-        cited.update(artifacts.intersection(run.stored_sizes))
-    return _PartitionSummary(
-        partition=short(partition.operations[0].digest) if partition.operations else "",
-        artifacts=cited,
-        concerns=list(evidence_once_merged(partition, base_context, head_ranking)),
-    )

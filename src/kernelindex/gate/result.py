@@ -5,19 +5,8 @@ from typing import Any, Literal
 
 from kernelindex.format.fields import Difference
 from kernelindex.format.findings import Finding
+from kernelindex.format.published import index
 from kernelindex.format.published.dossier import Attestation, Measurement
-from kernelindex.format.published.index import (
-    Environment,
-    Evidence,
-    Interval,
-    Lead,
-    Limit,
-    Metric,
-    Named,
-    Profile,
-    Protocol,
-    Workload,
-)
 
 Verdict = Literal["pass", "review", "fail"]
 
@@ -49,7 +38,7 @@ class NearMiss:
     digest: str
     """A group's key, or an operation's digest."""
     differences: tuple[Difference, ...]
-    instead: tuple[Named, ...]
+    instead: tuple[index.Named, ...]
     """The manifests to cite in order to join the published group or operation."""
 
 
@@ -59,17 +48,17 @@ class RankedRun:
     implementation: str
     label: str
     value: float
-    interval: Interval | None
-    kernel: str | None = None
-    revision: str | None = None
+    interval: index.Interval | None
+    kernel: str | None
+    revision: str | None
 
 
 @dataclass(frozen=True)
 class Standing:
     """Who leads a group, either before or after the change."""
 
-    profile: Profile
-    lead: Lead
+    profile: index.Profile
+    lead: index.Lead
     best: RankedRun | None
     rival: RankedRun | None
     """The best run of another kernel, against which the lead is judged."""
@@ -92,26 +81,26 @@ class RunChange:
     rank_before: int | None
     rank: int | None
     reasons: tuple[str, ...]
-    evidence_before: Evidence | None
-    evidence: Evidence
+    evidence_before: index.Evidence | None
+    evidence: index.Evidence
     disputed_before: bool | None
     disputed: bool
     correctness_checked: bool
     caveat: str | None
-    share_of_limit: float | None = None
-    impossible: bool = False
-    revision: str | None = None
-    paired_speedup: float | None = None
-    kernel: str | None = None
+    share_of_limit: float | None
+    impossible: bool
+    revision: str | None
+    paired_speedup: float | None
+    kernel: str | None
 
 
 @dataclass(frozen=True)
 class GroupChange:
     key: str
-    workload: Workload
-    protocol: Protocol
-    environment: Environment
-    metric: Metric | None
+    workload: index.Workload
+    protocol: index.Protocol
+    environment: index.Environment
+    metric: index.Metric | None
     before: Standing | None
     """None for a new group."""
     after: Standing | None
@@ -123,14 +112,14 @@ class GroupChange:
     runs: tuple[RunChange, ...]
     """The runs that are new, or whose rank or evidence changes."""
     nearly_joined: tuple[NearMiss, ...]
-    limit: Limit | None = None
-    follows_itself: bool = False
+    limit: index.Limit | None
+    follows_itself: bool
     """Whether it only gains later runs of its own kernels, with the same kernels in the lead and as the baseline."""
 
 
 @dataclass(frozen=True)
 class OperationChange:
-    operation: Named
+    operation: index.Named
     is_new: bool
     added: tuple[StoredFile, ...]
     groups: tuple[GroupChange, ...]
@@ -166,7 +155,7 @@ class CohortChange:
 
 @dataclass(frozen=True)
 class ModelChange:
-    model: Named
+    model: index.Named
     is_new: bool
     added: tuple[StoredFile, ...]
     cohorts: tuple[CohortChange, ...]
@@ -174,7 +163,7 @@ class ModelChange:
 
 @dataclass(frozen=True)
 class RunState:
-    evidence: Evidence
+    evidence: index.Evidence
     disputed: bool
     stale: bool
 
@@ -189,10 +178,10 @@ class AttestationChange:
     attestation: Attestation
     path: str
     is_new: bool
-    run: Named
-    operation: Named
-    environment: Environment
-    metric: Metric | None
+    run: index.Named
+    operation: index.Named
+    environment: index.Environment
+    metric: index.Metric | None
     run_value: float | None
     run_reasons: tuple[str, ...]
     """Why the run is not ranked."""
@@ -241,5 +230,5 @@ class Check(ComparedCommits):
     added: tuple[StoredFile, ...]
     operations: tuple[OperationChange, ...]
     attestations: tuple[AttestationChange, ...]
-    published_changes: tuple[PublishedChange, ...] = ()
-    models: tuple[ModelChange, ...] = ()
+    published_changes: tuple[PublishedChange, ...]
+    models: tuple[ModelChange, ...]

@@ -20,6 +20,14 @@ from kernelindex.gate.sentences import group_name
 _LARGEST_ROUTINE_GAIN = 1.1
 
 
+@dataclass(frozen=True)
+class _Regression:
+    run: Run
+    group: Group
+    slowdown: float
+    words: str
+
+
 def only_follows_itself(before: Group, after: Group) -> bool:
     """Say whether a group only gains later runs of kernels that it ranks already, which change nothing that matters.
 
@@ -61,14 +69,6 @@ def _is_same_or_close(old: Run | None, new: Run | None, group: Group) -> bool:
     if (old.deployable, old.implementation.licence) != (new.deployable, new.implementation.licence):
         return False
     return times_better(new.value, old.value, group.metric.better) <= _LARGEST_ROUTINE_GAIN
-
-
-@dataclass(frozen=True)
-class _Regression:
-    run: Run
-    group: Group
-    slowdown: float
-    words: str
 
 
 def regression_concerns(

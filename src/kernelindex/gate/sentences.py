@@ -1,10 +1,7 @@
 """What a change adds and moves, in words."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from kernelindex.format.fields import written
 from kernelindex.format.kinds import KINDS
@@ -14,10 +11,7 @@ from kernelindex.format.wording.cases import LABEL_WIDTH, gpu_name, sizes, with_
 from kernelindex.format.wording.figures import distance, figure, speedup
 from kernelindex.format.wording.runs import LEADS, no_interval_for
 from kernelindex.format.wording.text import clipped, counted
-from kernelindex.gate.result import GroupChange, PublishedChange, RunState, StoredFile
-
-if TYPE_CHECKING:
-    from kernelindex.gate.result import RankedRun, Standing
+from kernelindex.gate.result import GroupChange, PublishedChange, RankedRun, RunState, Standing, StoredFile
 
 _SPEEDUPS = {"speedup": "speed-up", "pairedSpeedup": "paired speed-up"}
 
@@ -32,15 +26,15 @@ def leader_sentence(group: GroupChange) -> str:
     new = group.after.best if group.after else None
     if new is None:
         return "no run is ranked any more."
-    leader = label_and_figure(new, group.metric)
+    leader = _label_and_figure(new, group.metric)
     if old is None:
         return f"{leader} takes the lead; no run was ranked before."
     gain = distance(group.gain)
     if old.implementation == new.implementation:
         return f"{leader} leads with another run, {gain} its own last best, {figure(old.value, group.metric)}."
     if old.kernel and old.kernel == new.kernel:
-        return f"{leader} leads, {gain} its own earlier revision, {label_and_figure(old, group.metric)}."
-    return f"{leader} takes the lead, {gain} the last leader, {label_and_figure(old, group.metric)}."
+        return f"{leader} leads, {gain} its own earlier revision, {_label_and_figure(old, group.metric)}."
+    return f"{leader} takes the lead, {gain} the last leader, {_label_and_figure(old, group.metric)}."
 
 
 def state_name(state: RunState) -> str:
@@ -87,14 +81,14 @@ def _published_sentence(change: PublishedChange) -> str:
 
 
 def standing_sentence(standing: Standing, metric: Metric | None) -> str:
-    """Say the same for the gate's report, which names both runs."""
+    """Say who leads a group, and whether its lead over its rival is real."""
     best, rival = standing.best, standing.rival
     if best is None:
         return LEADS["none"]
-    leader = label_and_figure(best, metric)
+    leader = _label_and_figure(best, metric)
     if rival is None:
         return f"{leader} is unopposed."
-    gap = f"{leader} is {distance(standing.margin)} {label_and_figure(rival, metric)}"
+    gap = f"{leader} is {distance(standing.margin)} {_label_and_figure(rival, metric)}"
     if standing.lead == "unknown":
         labels = [clipped(run.label, LABEL_WIDTH) for run in (best, rival) if not run.interval]
         doubt = no_interval_for(labels) if labels else "one of the two figures is disputed or impossible"
@@ -104,7 +98,7 @@ def standing_sentence(standing: Standing, metric: Metric | None) -> str:
     return f"{gap}, which is within noise."
 
 
-def label_and_figure(run: RankedRun, metric: Metric | None) -> str:
+def _label_and_figure(run: RankedRun, metric: Metric | None) -> str:
     return f"{with_revision(run.label, run.revision, LABEL_WIDTH)} at {figure(run.value, metric)}"
 
 

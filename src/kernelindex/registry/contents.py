@@ -55,8 +55,7 @@ class Registry:
         self.settings = Settings()
         manifest_files = []
         for file in self.shared_files:
-            is_own_file = self._read_own_file(file)
-            if not is_own_file:
+            if not self._read_own_file(file):
                 manifest_files.append(file)
         self.shared_manifests = SharedManifests(tree, manifest_files)
         self.own_findings += self.shared_manifests.strays
@@ -88,14 +87,12 @@ class Registry:
         return files
 
     def attested_partitions(self) -> list[str]:
-        def is_attested(folder: str) -> bool:
-            return any(self.tree.files(f"{folder}/{layout.FOLDER_OF_KIND[ATTESTATION]}"))
-
         attested = []
-        for partition, folders in self._folders.items():
-            if partition and any(is_attested(folder) for folder in folders):
+        for partition in self.partitions():
+            folders = [f"{folder}/{layout.FOLDER_OF_KIND[ATTESTATION]}" for folder in self.folders_of(partition)]
+            if any(any(self.tree.files(folder)) for folder in folders):
                 attested.append(partition)
-        return sorted(attested)
+        return attested
 
     def folders_named(self, name: str) -> list[str]:
         """Return the operation folders that are called `name`, followed by a digest suffix."""
@@ -137,13 +134,14 @@ class Registry:
 
     def errors_in_cited(self, manifests: Iterable[Manifest]) -> list[Finding]:
         """Return the errors of the shared files that these manifests cite."""
-        loaded = self.shared_manifests.cited_by(manifests)
+        suffixes = {short(digest) for manifest in manifests for _, digest in manifest.references()}
+        loaded = self.shared_manifests.with_cited(suffixes)
         faults = check_partition(list(loaded.manifests.values()), self.surroundings()).faults
         return of_severity([*loaded.findings, *(fault.finding() for fault in faults)], "error")
 
-    def checked_partition(self, operation_digest: str) -> Partition:
+    def checked_partition(self, root_digest: str) -> Partition:
         """Return the partition that holds an operation or a model, without its findings."""
-        partition, _ = self.check(self.partition_files(short(operation_digest)))
+        partition, _ = self.check(self.partition_files(short(root_digest)))
         return partition
 
     def read_artifact(self, digest: str) -> bytes | None:

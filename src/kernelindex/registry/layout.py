@@ -27,7 +27,6 @@ OWN_FILES = (SETTINGS, SIGNERS, ATTRIBUTES, IGNORE)
 EXTENSIONS = ("yaml", "yml", "json")
 MAX_PATH_LENGTH = 200
 
-
 REQUIREMENTS = ".github/registry-requirements.txt"
 RUNNER_WORKFLOW = ".github/workflows/registry-rerun.yml"
 
@@ -45,7 +44,6 @@ FOLDER_OF_KIND = {name: _folder_or_file(kind) for name, kind in KINDS.items()}
 PARENT_FOLDER_OF_ROOT = {name: f"{REGISTRY}/{KINDS[name].folder}" for name in ROOT_KINDS}
 PARTITION_PARENTS = tuple(PARENT_FOLDER_OF_ROOT.values())
 """The folders that hold partitions."""
-
 
 _SHARED_FOLDERS = _one_of(KINDS[name].folder for name in SHARED_KINDS)
 _INNER_FOLDERS = _one_of(kind.folder for kind in KINDS.values() if kind.parent)

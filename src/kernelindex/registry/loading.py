@@ -1,7 +1,7 @@
 """Loads stored files, and checks that each is what its path says."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -33,8 +33,7 @@ def load_manifests(
 
     What `known` holds is not read or verified again. Raises SetupError if Git or ssh-keygen fails.
     """
-    if known is None:
-        known = LoadedFiles()
+    known = known or LoadedFiles()
     loaded = LoadedFiles()
     signature_paths = []
     for file in sorted(files, key=lambda file: file.path):
@@ -68,6 +67,18 @@ def load_manifests(
     return loaded
 
 
+def load_operations(tree: Tree, folders: Iterable[str], mentioning: str = "") -> Iterable[Manifest]:
+    """Load the operations of these partitions whose file contains `mentioning`. No other file is read."""
+    files = []
+    for folder in folders:
+        for extension in layout.EXTENSIONS:
+            path = f"{folder}/operation.{extension}"
+            data = tree.read(path, STORED.max_bytes)
+            if data is not None and mentioning.encode() in data:
+                files.append(TreeFile(path, regular=True))
+    return load_manifests(tree, files).manifests.values()
+
+
 def read_stored_bytes(tree: Tree, path: str) -> bytes:
     return tree.read(path, STORED.max_bytes) or b""
 
@@ -89,28 +100,23 @@ def read_artifact(tree: Tree, digest: str) -> bytes | None:
     return data
 
 
-def artifact_findings(tree: Tree, files: Iterable[TreeFile]) -> list[Finding]:
-    findings = []
+def artifact_findings(tree: Tree, files: Iterable[TreeFile]) -> Iterator[Finding]:
     for file in files:
-        if finding := _artifact_finding(tree, file):
-            findings.append(finding)
-    return findings
-
-
-def _artifact_finding(tree: Tree, file: TreeFile) -> Finding | None:
-    digest = layout.artifact_digest_of(file.path)
-    if digest is None or not file.regular:
-        return stray(file)
-    data = tree.read(file.path, MAX_ARTIFACT_BYTES) or b""
-    if len(data) > MAX_ARTIFACT_BYTES:
-        hint = "Host it elsewhere, and cite it by its https address and digest."
-        return Place(file.path).error("too-large", "An artifact is at most 1 MiB.", hint)
-    if digest_of_bytes(data) == digest:
-        return None
-    hint = "Restore the file from Git."
-    if digest_of_bytes(data.replace(b"\r\n", b"\n")) == digest:
-        hint = f"Git converted its line ends. Put `artifacts/** -text` in {layout.ATTRIBUTES}, and check it out again."
-    return Place(file.path).error("artifact-mismatch", "The artifact's bytes do not have the digest in its name.", hint)
+        digest = layout.artifact_digest_of(file.path)
+        if digest is None or not file.regular:
+            yield stray(file)
+            continue
+        place = Place(file.path)
+        data = tree.read(file.path, MAX_ARTIFACT_BYTES) or b""
+        if len(data) > MAX_ARTIFACT_BYTES:
+            hint = "Host it elsewhere, and cite it by its https address and digest."
+            yield place.error("too-large", "An artifact is at most 1 MiB.", hint)
+        elif digest_of_bytes(data) != digest:
+            hint = "Restore the file from Git."
+            if digest_of_bytes(data.replace(b"\r\n", b"\n")) == digest:
+                hint = "Git converted its line ends. "
+                hint += f"Put `artifacts/** -text` in {layout.ATTRIBUTES}, and check it out again."
+            yield place.error("artifact-mismatch", "The artifact's bytes do not have the digest in its name.", hint)
 
 
 def _load(tree: Tree, path: str, slot: layout.Slot) -> Manifest:
@@ -135,10 +141,9 @@ def _load(tree: Tree, path: str, slot: layout.Slot) -> Manifest:
     return manifest
 
 
-# The manifests outside the partitions, such as protocols and machines. Each is read only when it is needed.
-
-
 class SharedManifests:
+    """The manifests outside the partitions, such as protocols and machines. Each is read only when it is needed."""
+
     def __init__(self, tree: Tree, files: Sequence[TreeFile]) -> None:
         self._tree = tree
         self._files = files
@@ -165,11 +170,6 @@ class SharedManifests:
 
     def is_broken(self, suffix: str) -> bool:
         return suffix in self._files_by_suffix and suffix in self._with_suffix(suffix).broken
-
-    def cited_by(self, manifests: Iterable[Manifest]) -> LoadedFiles:
-        """Load the files that these manifests cite, directly or through another shared manifest."""
-        suffixes = {short(digest) for manifest in manifests for _, digest in manifest.references()}
-        return self.with_cited(suffixes)
 
     def with_cited(self, suffixes: Iterable[str]) -> LoadedFiles:
         """Load the files whose names have these digest suffixes, and the files that they cite."""

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from kernelindex.format.findings import Place, SetupError
+from kernelindex.format.progress import Progress
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -52,6 +53,18 @@ def results_of(work: Callable[[_Job], _Result], jobs: Sequence[_Job], workers: i
         raise SetupError(Place(".").error("worker-died", message, "Run again with `--workers 1`.")) from None
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def all_results(
+    work: Callable[[_Job], _Result], jobs: Sequence[_Job], workers: int, step: str, progress: Progress
+) -> list[_Result]:
+    """Collect `results_of` in a list, and report each finished job as progress of `step`."""
+    finished = []
+    with results_of(work, jobs, workers) as results:
+        for result in results:
+            finished.append(result)
+            progress(step, len(finished), len(jobs))
+    return finished
 
 
 def _start_worker(work: Callable[[Any], Any]) -> None:

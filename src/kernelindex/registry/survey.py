@@ -7,7 +7,7 @@ from functools import partial
 from typing import Generic, TypeVar
 
 from kernelindex.format.findings import Finding, has_errors, in_order
-from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.progress import Progress
 from kernelindex.format.published.index import Counts
 from kernelindex.format.published.serving import ServingCounts
 from kernelindex.registry import layout
@@ -30,19 +30,9 @@ class Survey(Generic[_T]):
 
 
 def survey(
-    registry: Registry,
-    visit: Callable[[Partition], _T] | None = None,
-    workers: int | None = None,
-    progress: Progress = no_progress,
+    registry: Registry, check: Callable[[list[TreeFile]], Survey[_T]], workers: int | None, progress: Progress
 ) -> Survey[_T]:
-    """Check the whole registry. The workers call `visit` on each partition that has no error."""
-    return survey_with(registry, partial(survey_partition, registry, visit), workers, progress)
-
-
-def survey_with(
-    registry: Registry, of_partition: Callable[[list[TreeFile]], Survey[_T]], workers: int | None, progress: Progress
-) -> Survey[_T]:
-    """Do what `survey` does, with `of_partition` in place of `survey_partition`."""
+    """Check the whole registry. The workers call `check`, such as `survey_partition`, on each partition's files."""
     jobs = _jobs(registry)
     total = sum(map(len, jobs))
     workers = workers or workers_for(total)
@@ -51,7 +41,7 @@ def survey_with(
     serving = ServingCounts()
     done = 0
     results: list[_T] = []
-    with results_of(partial(_survey_job, registry, of_partition), jobs, workers) as parts:
+    with results_of(partial(_survey_job, registry, check), jobs, workers) as parts:
         for part in parts:
             findings += part.findings
             results += part.results
@@ -60,6 +50,22 @@ def survey_with(
             done += part.files
             progress("Checking files", done, total)
     return Survey(in_order(findings), len(registry.shared_files) + total, counts, tuple(results), serving)
+
+
+def survey_partition(registry: Registry, visit: Callable[[Partition], _T] | None, files: list[TreeFile]) -> Survey[_T]:
+    """Check one partition's files, and call `visit` on the partition if it has no error."""
+    partition, findings = registry.check(files)
+    group_keys = {run.key for run in partition.runs}
+    counts = Counts(len(partition.operations), len(group_keys), len(partition.runs))
+    results = []
+    if visit and not has_errors(findings):
+        results.append(visit(partition))
+    return Survey(tuple(findings), len(files), counts, tuple(results), serving_counts(partition))
+
+
+def serving_counts(partition: Partition) -> ServingCounts:
+    cohort_keys = {served.key for served in partition.serving_runs}
+    return ServingCounts(len(partition.models), len(cohort_keys), len(partition.serving_runs))
 
 
 def _jobs(registry: Registry) -> list[list[TreeFile]]:
@@ -76,24 +82,7 @@ def _jobs(registry: Registry) -> list[list[TreeFile]]:
     return sorted(jobs.values(), key=len, reverse=True)
 
 
-def _survey_job(
-    registry: Registry, of_partition: Callable[[list[TreeFile]], Survey[_T]], files: list[TreeFile]
-) -> Survey[_T]:
+def _survey_job(registry: Registry, check: Callable[[list[TreeFile]], Survey[_T]], files: list[TreeFile]) -> Survey[_T]:
     if files[0].path.startswith(layout.ARTIFACTS):
         return Survey(tuple(artifact_findings(registry.tree, files)), len(files), Counts(), ())
-    return of_partition(files)
-
-
-def survey_partition(registry: Registry, visit: Callable[[Partition], _T] | None, files: list[TreeFile]) -> Survey[_T]:
-    partition, findings = registry.check(files)
-    group_keys = {run.key for run in partition.runs}
-    counts = Counts(len(partition.operations), len(group_keys), len(partition.runs))
-    results = []
-    if visit and not has_errors(findings):
-        results.append(visit(partition))
-    return Survey(tuple(findings), len(files), counts, tuple(results), serving_counts(partition))
-
-
-def serving_counts(partition: Partition) -> ServingCounts:
-    cohort_keys = {served.key for served in partition.serving_runs}
-    return ServingCounts(len(partition.models), len(cohort_keys), len(partition.serving_runs))
+    return check(files)

@@ -1,4 +1,12 @@
-"""Adds files to a registry, all or nothing, while other processes wait."""
+"""Adds files to a registry, all or nothing, while other processes wait.
+
+1. The files are written to the folder STAGING, beside the registry.
+2. That folder is renamed to PENDING. This step commits the files.
+3. The files are moved into the registry, each after the files that it cites.
+
+A failure moves them back. A process that is killed in step 3 leaves a valid registry. The next
+writer moves in the rest of its files, or drops them if they no longer fit, and says which it did.
+"""
 
 import os
 import shutil
@@ -8,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kernelindex.format.findings import Finding, Place
-from kernelindex.format.progress import Progress, no_progress
+from kernelindex.format.progress import Progress
 from kernelindex.registry import layout
 from kernelindex.registry.tree import FolderTree, write_file
 
@@ -16,9 +24,7 @@ STAGING = ".kernelindex-staging"
 PENDING = ".kernelindex-pending"
 
 
-# Locks between processes. The system releases them when a process dies, so none is ever left behind.
-
-
+# The system releases these locks when a process dies, so none is ever left behind.
 if sys.platform == "win32":
     import hashlib
     import tempfile
@@ -49,16 +55,6 @@ else:
             os.close(descriptor)
 
 
-# Adds files to a registry, all or nothing.
-#
-# 1. The files are written to the folder STAGING, beside the registry.
-# 2. That folder is renamed to PENDING. This step commits the files.
-# 3. The files are moved into the registry, each after the files that it cites.
-#
-# A failure moves them back. A process that is killed in step 3 leaves a valid registry. The next
-# writer moves in the rest of its files, or drops them if they no longer fit, and says which it did.
-
-
 @contextmanager
 def reading(root: Path) -> Iterator[None]:
     """Keep writers out, so that a reader never sees half of an addition."""
@@ -67,7 +63,7 @@ def reading(root: Path) -> Iterator[None]:
 
 
 @contextmanager
-def writing(root: Path, are_valid: Callable[[list[str]], bool] | None = None) -> Iterator[list[Finding]]:
+def writing(root: Path, are_valid: Callable[[list[str]], bool]) -> Iterator[list[Finding]]:
     """Keep all other readers and writers out. Yield a warning if a killed writer's files were finished or dropped.
 
     `are_valid` is given the paths of those files once they are moved in, and may refuse them.
@@ -89,7 +85,7 @@ def unfinished_write(root: Path) -> list[Finding]:
     return [Place(PENDING).warning("unfinished-write", message, hint)]
 
 
-def write_files(root: Path, files: Mapping[str, bytes], progress: Progress = no_progress) -> None:
+def write_files(root: Path, files: Mapping[str, bytes], progress: Progress) -> None:
     """Add files that do not exist yet, in the order given. Call it inside `writing`."""
     if not files:
         return
@@ -135,7 +131,7 @@ def delete_files(root: Path, paths: Sequence[str]) -> None:
             _prune(root, path)
 
 
-def _settle_pending(root: Path, are_valid: Callable[[list[str]], bool] | None) -> list[Finding]:
+def _settle_pending(root: Path, are_valid: Callable[[list[str]], bool]) -> list[Finding]:
     """Move in the files of a killed writer, unless the registry has changed under them."""
     pending = _pending_paths(root)
     if not pending:
@@ -146,7 +142,7 @@ def _settle_pending(root: Path, are_valid: Callable[[list[str]], bool] | None) -
     if all(os.path.lexists(root / path) for path in already_moved):
         moved: list[str] = []
         _move_in(root, pending, moved)
-        if are_valid is None or are_valid(moved):
+        if are_valid(moved):
             hint = "If you no longer want its records, delete them before you commit: `git status` lists them."
             return [Place(PENDING).warning("unfinished-write", f"{killed} It is now finished.", hint)]
         _move_back(root, moved)

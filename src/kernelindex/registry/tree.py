@@ -55,9 +55,7 @@ class FolderTree:
                     yield TreeFile(path, entry.is_file(follow_symlinks=False))
 
     def folders(self, folder: str) -> list[str]:
-        entries = self._entries(folder)
-        names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-        return [f"{folder}/{name}" for name in names]
+        return [f"{folder}/{entry.name}" for entry in self._entries(folder) if entry.is_dir(follow_symlinks=False)]
 
     def read(self, path: str, limit: int) -> bytes | None:
         location = f"{self.root}/{path}"  # A Path for each file would cost more than reading it.
@@ -91,6 +89,10 @@ class EmptyTree:
 
     def read(self, path: str, limit: int) -> bytes | None:
         return None
+
+
+def tree_at(root: Path | None) -> Tree:
+    return FolderTree(root) if root else EmptyTree()
 
 
 def partition_folders(tree: Tree) -> list[str]:

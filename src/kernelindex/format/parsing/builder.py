@@ -56,12 +56,12 @@ class ValueBuilder:
     A fault is added to `findings` if reading can go on after it. Any other fault raises RefusedError.
     """
 
-    def __init__(self, text: Text, limits: Limits, marks: SourcePositions | None = None) -> None:
+    def __init__(self, text: Text, limits: Limits, positions: SourcePositions | None = None) -> None:
         self.documents: list[Any] = []
         self.findings: list[Finding] = []
         self._text = text
         self._limits = limits
-        self._marks = marks
+        self._positions = positions
         self._stack = [_OpenContainer(self.documents, None, (0, 0), 0)]
         # The value, weight and height that each anchor names.
         self._anchors: dict[str, tuple[Any, int, int]] = {}
@@ -167,8 +167,8 @@ class ValueBuilder:
             raise RefusedError(*self.findings, too_many_values(self._text.place(*mark)))
         if height >= frame.height:
             frame.height = height + 1
-        if self._marks is not None:
-            self._marks.note(self._pointer(), frame.key_mark, mark, spelling)
+        if self._positions is not None:
+            self._positions.note(self._pointer(), frame.key_mark, mark, spelling)
         if frame.key is None:
             frame.container.append(value)
         elif frame.merging:

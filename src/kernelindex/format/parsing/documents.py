@@ -38,10 +38,10 @@ class _Locator:
     reader: _Reader
 
     @cached_property
-    def marks(self) -> SourcePositions:
-        marks = SourcePositions()
-        self.reader(self.text, lambda: ValueBuilder(self.text, self.limits, marks))
-        return marks
+    def positions(self) -> SourcePositions:
+        positions = SourcePositions()
+        self.reader(self.text, lambda: ValueBuilder(self.text, self.limits, positions))
+        return positions
 
 
 @dataclass(frozen=True)
@@ -64,22 +64,22 @@ class Origin:
         """Return the place of a field, or of its nearest ancestor that is written in the file."""
         if isinstance(self.source, Place):
             return self.source
-        marks = self.source.marks
+        positions = self.source.positions
         full = self.pointer + pointer
-        while full and full not in marks.values:
+        while full and full not in positions.values:
             full = full[:-1]
         # A block or an empty value starts on another field's line, so point at its key instead.
-        if full in marks.keys and (at_key or not marks.spellings.get(full)):
-            line, column = marks.keys[full]
+        if full in positions.keys and (at_key or not positions.spellings.get(full)):
+            line, column = positions.keys[full]
         else:
-            line, column = marks.values.get(full, (0, 0))
+            line, column = positions.values.get(full, (0, 0))
         return self.source.text.place(line, column)
 
     def spelling(self, pointer: Pointer) -> str | None:
         """Return a scalar as it was typed: `12.10`, where its value is 12.1."""
         if isinstance(self.source, Place):
             return None
-        return self.source.marks.spellings.get(self.pointer + pointer)
+        return self.source.positions.spellings.get(self.pointer + pointer)
 
     def finding(self, violation: Violation) -> Finding:
         place = self.place(violation.pointer, violation.at_key)
@@ -103,12 +103,6 @@ class ParsedFile:
     """Faults in single values. The documents can still be checked for more, but must not be used."""
 
 
-def beside(unreadable: Sequence[Finding], later: Sequence[Finding]) -> list[Finding]:
-    """Return the `later` findings, except those at the place of a value that could not be read."""
-    taken = {(finding.line, finding.column) for finding in unreadable}
-    return [finding for finding in later if (finding.line, finding.column) not in taken]
-
-
 def parse(text: Text, limits: Limits, json_only: bool = False) -> ParsedFile:
     """Read JSON as JSON and anything else as YAML, strictly. Raises RefusedError."""
     values, reader = _read_quickly(text, json_only or _has_json_name(text))
@@ -128,28 +122,6 @@ def parse(text: Text, limits: Limits, json_only: bool = False) -> ParsedFile:
         empty = text.place(0, 0).error("empty-file", "The file is empty.", hint)
         raise RefusedError(*findings, empty)
     return ParsedFile(tuple(documents), findings)
-
-
-def _read_quickly(text: Text, json_only: bool) -> tuple[list[Any] | None, _Reader]:
-    """Try a quick reader. Return its documents, or None if it gives up, and the full reader for this text.
-
-    Raises RefusedError.
-    """
-    if json_only or _STARTS_LIKE_JSON.match(text.content):
-        try:
-            return load_json(text), _read_json
-        except json.JSONDecodeError as error:
-            if json_only:
-                raise RefusedError(_json_syntax_finding(text, error)) from None
-    elif len(text.content) <= STORED.max_bytes:
-        mapping = read_plain_yaml(text.content)
-        if mapping:
-            return [mapping], _read_yaml
-    return None, _read_yaml
-
-
-def _has_json_name(text: Text) -> bool:
-    return text.path.lower().endswith(".json")
 
 
 def read_stored(data: bytes, path: str, interpret: Callable[[Document], _T]) -> _T:
@@ -172,6 +144,34 @@ def read_stored(data: bytes, path: str, interpret: Callable[[Document], _T]) -> 
     except RefusedError as refusal:
         findings += refusal.findings
     raise RefusedError(*parsed.findings, *beside(parsed.findings, findings))
+
+
+def beside(unreadable: Sequence[Finding], later: Sequence[Finding]) -> list[Finding]:
+    """Return the `later` findings, except those at the place of a value that could not be read."""
+    taken = {(finding.line, finding.column) for finding in unreadable}
+    return [finding for finding in later if (finding.line, finding.column) not in taken]
+
+
+def _read_quickly(text: Text, json_only: bool) -> tuple[list[Any] | None, _Reader]:
+    """Try a quick reader. Return its documents, or None if it gives up, and the full reader for this text.
+
+    Raises RefusedError.
+    """
+    if json_only or _STARTS_LIKE_JSON.match(text.content):
+        try:
+            return load_json(text), _read_json
+        except json.JSONDecodeError as error:
+            if json_only:
+                raise RefusedError(_json_syntax_finding(text, error)) from None
+    elif len(text.content) <= STORED.max_bytes:
+        mapping = read_plain_yaml(text.content)
+        if mapping:
+            return [mapping], _read_yaml
+    return None, _read_yaml
+
+
+def _has_json_name(text: Text) -> bool:
+    return text.path.lower().endswith(".json")
 
 
 def _json_syntax_finding(text: Text, error: json.JSONDecodeError) -> Finding:

@@ -19,11 +19,27 @@ _PASTED_NAMES = {
 _LFS_POINTER = "version https://git-lfs.github.com/spec/"
 
 
-# The binary formats that people give by mistake instead of text, recognised by their first bytes.
+@dataclass(frozen=True)
+class Text:
+    """A file's text, or the part of it that starts at `first_line`."""
+
+    path: str
+    content: str
+    first_line: int = 1
+
+    def place(self, line: int, column: int) -> Place:
+        """Convert a parser's line and column, which count from 0, to a place."""
+        return Place(self.path, self.first_line + line, column + 1)
+
+    def place_at(self, offset: int) -> Place:
+        line_start = self.content.rfind("\n", 0, offset) + 1
+        return self.place(self.content.count("\n", 0, offset), offset - line_start)
 
 
 @dataclass(frozen=True)
 class BinaryFormat:
+    """A format that people give by mistake instead of text."""
+
     signature: bytes
     """A regular expression for the start of the file."""
     name: str
@@ -50,36 +66,46 @@ BINARY_FORMATS = (
         rb"\x89PNG", "a picture", "Triton saves a .csv beside its plot: give that to `kernelindex import table`."
     ),
 )
-
-
 # For speed: every stored file is tested, and this one pattern rules out all the formats at once.
 _ANY_SIGNATURE = re.compile(b"|".join(binary.signature for binary in BINARY_FORMATS))
+
+
+def decode(data: bytes, path: str, limits: Limits) -> Text:
+    """Decode a file, and change its line ends to LF. Raises RefusedError."""
+    if len(data) > limits.max_bytes:
+        message = f"The file is larger than {limits.max_bytes // MIB} MiB, the limit for {limits.subject}."
+        raise RefusedError(Place(path).error("too-large", message, limits.advice))
+    refuse_other_formats(data, path)
+    content = _decoded(data, path).replace("\r\n", "\n").replace("\r", "\n")
+    text = Text(path, content)
+    nul_offset = content.find("\0")
+    if nul_offset >= 0:
+        raise _nul_error(text.place_at(nul_offset))
+    _refuse_conflict_markers(text)
+    return text
+
+
+def refuse_other_formats(start: bytes, path: str) -> None:
+    """Raise RefusedError if a file's first bytes show that it is not the text it should be."""
+    if start.startswith(_LFS_POINTER.encode()):
+        hint = "Run `git lfs pull` to get the file itself. Keep registry files out of Git LFS."
+        raise RefusedError(Place(path).error("lfs-pointer", "This is a Git LFS pointer, not the file.", hint))
+    if binary := binary_format_of(start):
+        raise RefusedError(Place(path).error("wrong-format", f"This is {binary.name}, not text.", binary.hint))
+    # The name has a byte order only if there is no byte-order mark, and it was guessed from NUL bytes.
+    if encoding_of(start).endswith(("-le", "-be")):
+        raise _nul_error(Place(path, 1, start.index(0) + 1))
+
+
+def encoding_of(start: bytes) -> str:
+    """Return the encoding that a file's byte-order mark names, or UTF-8."""
+    return json.detect_encoding(start)
 
 
 def binary_format_of(start: bytes) -> BinaryFormat | None:
     if not _ANY_SIGNATURE.match(start):
         return None
     return next(binary for binary in BINARY_FORMATS if binary.starts(start))
-
-
-# Decodes a file's bytes, and says what the file is when someone gives the wrong sort by mistake.
-
-
-@dataclass(frozen=True)
-class Text:
-    """A file's text, or the part of it that starts at `first_line`."""
-
-    path: str
-    content: str
-    first_line: int = 1
-
-    def place(self, line: int, column: int) -> Place:
-        """Convert a parser's line and column, which count from 0, to a place."""
-        return Place(self.path, self.first_line + line, column + 1)
-
-    def place_at(self, offset: int) -> Place:
-        line_start = self.content.rfind("\n", 0, offset) + 1
-        return self.place(self.content.count("\n", 0, offset), offset - line_start)
 
 
 def pasting_fault(text: Text, line: int) -> Finding | None:
@@ -96,38 +122,6 @@ def pasting_fault(text: Text, line: int) -> Finding | None:
             name, hint = _PASTED_NAMES[found.lastgroup or ""]
             return text.place(number, found.start()).error("syntax", f"This is {name}.", hint)
     return None
-
-
-def encoding_of(start: bytes) -> str:
-    """Return the encoding that a file's byte-order mark names, or UTF-8."""
-    return json.detect_encoding(start)
-
-
-def refuse_other_formats(start: bytes, path: str) -> None:
-    """Raise RefusedError if a file's first bytes show that it is not the text it should be."""
-    if start.startswith(_LFS_POINTER.encode()):
-        hint = "Run `git lfs pull` to get the file itself. Keep registry files out of Git LFS."
-        raise RefusedError(Place(path).error("lfs-pointer", "This is a Git LFS pointer, not the file.", hint))
-    if binary := binary_format_of(start):
-        raise RefusedError(Place(path).error("wrong-format", f"This is {binary.name}, not text.", binary.hint))
-    # The name has a byte order only if there is no byte-order mark, and it was guessed from NUL bytes.
-    if encoding_of(start).endswith(("-le", "-be")):
-        raise _nul_error(Place(path, 1, start.index(0) + 1))
-
-
-def decode(data: bytes, path: str, limits: Limits) -> Text:
-    """Decode a file, and change its line ends to LF. Raises RefusedError."""
-    if len(data) > limits.max_bytes:
-        message = f"The file is larger than {limits.max_bytes // MIB} MiB, the limit for {limits.subject}."
-        raise RefusedError(Place(path).error("too-large", message, limits.advice))
-    refuse_other_formats(data, path)
-    content = _decoded(data, path).replace("\r\n", "\n").replace("\r", "\n")
-    text = Text(path, content)
-    nul_offset = content.find("\0")
-    if nul_offset >= 0:
-        raise _nul_error(text.place_at(nul_offset))
-    _refuse_conflict_markers(text)
-    return text
 
 
 def _refuse_conflict_markers(text: Text) -> None:

@@ -1,6 +1,7 @@
 """Feeds YAML events to the builder. The pure-Python parser takes over if the C parser refuses a text.
 
-The C parser refuses some valid YAML."""
+The C parser refuses some valid YAML.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -19,10 +20,6 @@ _PURE_PARSER_MAX_CHARS = 64 * 1024
 _HIDDEN_BREAK = re.compile("[\x85\u2028\u2029]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufeff\ufffe\uffff]")
 _TAB_INDENT = re.compile(r"[ -]*\t")
-
-
-#
-# The C parser refuses some valid YAML.
 
 
 def read_yaml(text: Text, new_builder: Callable[[], ValueBuilder]) -> ValueBuilder:

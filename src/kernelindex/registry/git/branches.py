@@ -23,12 +23,9 @@ _UNFINISHED = {
 _MAX_QUOTED = 1500
 
 
-# Reads and changes Git's index (the staging area), and makes copies of it to build a commit in.
-
-
 @dataclass(frozen=True)
 class GitIndex:
-    """One index file of a repository.
+    """One index file (the staging area) of a repository.
 
     Paths are relative to the repository's folder. Methods raise SetupError if Git fails.
     """
@@ -90,12 +87,8 @@ class GitIndex:
 
     def entries(self, folder: str, paths: Collection[str]) -> list[str]:
         """Return the index entries of those `paths` that are in `folder`, for `restore`."""
-        found = []
-        for entry in self._run("ls-files", "--stage", "-z", "--", folder).split("\0"):
-            details, _, path = entry.partition("\t")
-            if path in paths:
-                found.append(f"{details}\t{path}")
-        return found
+        entries = self._run("ls-files", "--stage", "-z", "--", folder).split("\0")
+        return [entry for entry in entries if entry.partition("\t")[2] in paths]
 
     def restore(self, paths: Collection[str], entries: Collection[str]) -> None:
         """Put the paths back as they were when `entries` was read."""
@@ -109,12 +102,12 @@ class GitIndex:
         return os.fsdecode(self.repository.run(*arguments, lines=lines, env=self.environment))
 
 
-# Makes branches, commits and pushes as the user would: with their hooks, signature and credentials.
-
-
 @dataclass(frozen=True)
 class Branches:
-    """Reads and changes a repository's branches. Methods raise SetupError if Git fails."""
+    """Makes branches, commits and pushes as the user would: with their hooks, signature and credentials.
+
+    Methods raise SetupError if Git fails.
+    """
 
     repository: Repository
 

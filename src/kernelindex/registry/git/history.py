@@ -20,9 +20,6 @@ from kernelindex.registry.tree import LITTER
 _SKIP_WORKTREE = "S "
 
 
-# What Git knows about a registry: its commit, and when each run arrived.
-
-
 @dataclass(frozen=True)
 class History:
     repository: Repository | None = None
@@ -70,8 +67,7 @@ def read_history(root: Path) -> History:
     if head is None or not repository.blobs(head.id, layout.SETTINGS):
         return History()
 
-    changed = repository.changed_files(layout.REGISTRY)
-    clean = all(PurePosixPath(path).name in LITTER for path in changed)
+    clean = not uncommitted_files(repository)
     if repository.is_shallow():
         message = "This is a shallow clone, so no run has a publication date."
         warning = Place(".").warning("shallow-clone", message, FETCH_MORE)
@@ -86,7 +82,11 @@ def read_history(root: Path) -> History:
     return History(repository, head, clean, dict(additions))
 
 
-# Where the working folder and Git disagree on what the registry holds: ignored files, and sparse checkouts.
+def uncommitted_files(repository: Repository) -> set[str]:
+    """Return the registry's files that differ from HEAD or are untracked, by their paths from the root."""
+    changed = _without_litter(repository.changed_files(layout.REGISTRY))
+    prefix = repository.prefix() if changed else ""
+    return {path.removeprefix(prefix) for path in changed}
 
 
 def refuse_sparse(root: Path) -> None:
@@ -94,7 +94,7 @@ def refuse_sparse(root: Path) -> None:
 
     Counts and ranks from the rest would be wrong, and `git status` would still call the folder clean.
     """
-    entries = _ask(root, "ls-files", "-t", "-z", "--", layout.REGISTRY)
+    entries = _git_list(root, "ls-files", "-t", "-z", "--", layout.REGISTRY)
     hidden = [entry.removeprefix(_SKIP_WORKTREE) for entry in entries if entry.startswith(_SKIP_WORKTREE)]
     absent = [path for path in hidden if not os.path.lexists(root / path)]
     if absent:
@@ -105,8 +105,8 @@ def refuse_sparse(root: Path) -> None:
 
 def ignored_records(root: Path) -> list[Finding]:
     """Return a warning if the registry holds files that `git add` passes over."""
-    listed = _ask(root, "ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", layout.REGISTRY)
-    return ignored_among(root, [path for path in listed if PurePosixPath(path).name not in LITTER])
+    listed = _git_list(root, "ls-files", "--others", "--ignored", "--exclude-standard", "-z", "--", layout.REGISTRY)
+    return ignored_among(root, _without_litter(listed))
 
 
 def ignored_among(root: Path, paths: Collection[str]) -> list[Finding]:
@@ -127,7 +127,9 @@ def ignoring_rules(root: Path, paths: Collection[str]) -> dict[str, str]:
         return {}
     # Any other name is a stray file, which has an error of its own. Git would quote it.
     plain = [path for path in paths if layout.is_record(path) or path in layout.OWN_FILES]
-    lines = _ask(root, "--no-literal-pathspecs", "check-ignore", "--verbose", "--stdin", lines=plain, separator="\n")
+    lines = _git_list(
+        root, "--no-literal-pathspecs", "check-ignore", "--verbose", "--stdin", lines=plain, separator="\n"
+    )
     rules = {}
     for line in lines:
         rule, _, path = line.rpartition("\t")
@@ -136,7 +138,7 @@ def ignoring_rules(root: Path, paths: Collection[str]) -> dict[str, str]:
     return rules
 
 
-def _ask(root: Path, *arguments: str, lines: Collection[str] = (), separator: str = "\0") -> list[str]:
+def _git_list(root: Path, *arguments: str, lines: Collection[str] = (), separator: str = "\0") -> list[str]:
     """Return what Git lists. A plain folder, or one on a machine with no usable Git, lists nothing."""
     repository = Repository.around(root)
     if repository is None:
@@ -146,3 +148,7 @@ def _ask(root: Path, *arguments: str, lines: Collection[str] = (), separator: st
     except SetupError:
         return []
     return [entry for entry in os.fsdecode(output).split(separator) if entry]
+
+
+def _without_litter(paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if PurePosixPath(path).name not in LITTER]

@@ -71,7 +71,7 @@ class GitObjects:
     def tree(self, commit_or_tree: str | None) -> "GitTree":
         """Return the tree with this id, or a commit's tree. None gives an empty tree."""
         if not commit_or_tree:
-            return GitTree(self, commit_or_tree)
+            return GitTree(self, None)
         tree_id, _ = self._request(f"{commit_or_tree}^{{tree}}", _MAX_TREE_BYTES)
         return GitTree(self, tree_id)
 

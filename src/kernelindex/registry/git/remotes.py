@@ -67,11 +67,9 @@ def push_remote(repository: Repository, asked: str | None) -> str:
         return name
 
     message = f"There is no remote `{name}` to push to."
+    hint = "Add your fork: `git remote add origin URL`."
     if names:
-        choices = ", ".join(names)
-        hint = f"Pass --remote with one of: {choices}."
-    else:
-        hint = "Add your fork: `git remote add origin URL`."
+        hint = f"Pass --remote with one of: {', '.join(names)}."
     raise SetupError(Place(".").error("no-remote", message, hint))
 
 
@@ -82,16 +80,12 @@ def pull_request_link(
 
     `stated_url` is the `repository` in the registry's settings. It comes before the remotes.
     """
-    source = _remote_address(repository, remote, "pushurl")
-    if source is None:
-        source = _remote_address(repository, remote, "url")
-
+    source = _remote_address(repository, remote, "pushurl") or _remote_address(repository, remote, "url")
     target = _parse_address(stated_url or "")
     if target is None:
         if base:
             target = _remote_address(repository, base.remote, "url")
-        if target is None:
-            target = source
+        target = target or source
         if target is None or not re.search(r"github|\.ghe\.com$", target.host):
             return None
     if re.search("gitlab|bitbucket", target.host):

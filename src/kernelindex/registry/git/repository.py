@@ -1,4 +1,8 @@
-"""Runs Git commands and parses their output."""
+"""Runs Git commands and parses their output.
+
+GitPython is used only to start them. Its object API gives stale answers in hooks, and fails on
+newer repository formats.
+"""
 
 import os
 import tempfile
@@ -22,12 +26,6 @@ _SETTINGS = (
     "i18n.logOutputEncoding=UTF-8",
 )
 FETCH_MORE = "Run `git fetch --unshallow`; in GitHub Actions, check out with `fetch-depth: 0`."
-
-
-# Runs Git commands and parses their output.
-#
-# GitPython is used only to start them. Its object API gives stale answers in hooks, and fails on
-# newer repository formats.
 
 
 @dataclass(frozen=True)
@@ -68,14 +66,12 @@ class Repository:
     def commit(self, revision: str = "HEAD") -> Commit | None:
         """Return the commit that `revision` names, or None, as for HEAD in a new repository."""
         flags = ("--verify", "--quiet", "--end-of-options")
-        found = self.run("rev-parse", *flags, f"{revision}^{{commit}}", allow=1)
-        if not found:
-            return None
-        return self.last_change(found.decode().strip())
+        found = self.text("rev-parse", *flags, f"{revision}^{{commit}}", allow=1)
+        return self.last_change(found) if found else None
 
     def last_change(self, commit: str, *paths: str) -> Commit | None:
         """Return the newest commit, up to `commit`, that changes the paths."""
-        words = self.run("log", "-1", "--format=%H %ct", commit, "--", *paths).decode().split()
+        words = self.text("log", "-1", "--format=%H %ct", commit, "--", *paths).split()
         if not words:
             return None
         return Commit(id=words[0], time=_time(words[1]))
@@ -127,7 +123,7 @@ class Repository:
         return set(_fields(output))
 
     def is_shallow(self) -> bool:
-        return self.run("rev-parse", "--is-shallow-repository").strip() == b"true"
+        return self.text("rev-parse", "--is-shallow-repository") == "true"
 
     def changed_files(self, *paths: str) -> list[str]:
         """Return the files that differ from HEAD, staged or not, and all untracked files.
@@ -171,7 +167,7 @@ class Repository:
             offset = end + 1
         return contents
 
-    def additions(self, commit: str, path: str, *more_paths: str) -> Iterator[Addition]:
+    def additions(self, commit: str, *paths: str) -> Iterator[Addition]:
         """Yield each file that was added below the paths, oldest first.
 
         Only first parents are followed, so a merge counts as adding its branch's files.
@@ -179,7 +175,7 @@ class Repository:
         history = ("--first-parent", "-m", "--reverse", "--no-renames", "--diff-filter=A")
         shape = ("--raw", "--no-abbrev", "--no-color", "--relative", "-z", "--format=%ct")
         # Git prints a commit's time, then two fields for each file: `:modes ids status` and the path.
-        fields = iter(_fields(self.run("log", *history, *shape, commit, "--", path, *more_paths)))
+        fields = iter(_fields(self.run("log", *history, *shape, commit, "--", *paths)))
         time = _time("0")
         for field in fields:
             if field.lstrip().startswith(":"):
@@ -226,35 +222,10 @@ class Repository:
         return bytes(output)
 
 
-def own_environment() -> dict[str, str]:
-    """Return the environment for a Git process that GitPython does not start."""
-    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
-
-
-def _fields(output: bytes) -> list[str]:
-    """Split the output of a `-z` command at its NUL bytes."""
-    return [field for field in output.decode(errors="replace").split("\0") if field]
-
-
-def _time(seconds: str) -> datetime:
-    return datetime.fromtimestamp(int(seconds), UTC)
-
-
-@contextmanager
-def _without_hook_variables() -> Iterator[None]:
-    # GitPython can add to a command's environment, but not take from it.
-    hidden = {name: os.environ.pop(name) for name in _HOOK_VARIABLES if name in os.environ}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)
-
-
-# Fetches the files that a partial clone lacks in one request. Left to itself, Git makes a request for each.
-
-
 @dataclass(frozen=True)
 class PartialClone:
+    """Fetches the files that a partial clone lacks in one request. Left to itself, Git makes a request for each."""
+
     repository: Repository
     remote: str
     missing: set[str]
@@ -281,3 +252,27 @@ class PartialClone:
         command = ("-c", "fetch.negotiationAlgorithm=noop", "fetch", *options, "--", self.remote)
         self.repository.run(*command, lines=sorted(wanted))
         self.missing.difference_update(wanted)
+
+
+def own_environment() -> dict[str, str]:
+    """Return the environment for a Git process that GitPython does not start."""
+    return {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+
+
+def _fields(output: bytes) -> list[str]:
+    """Split the output of a `-z` command at its NUL bytes."""
+    return [field for field in output.decode(errors="replace").split("\0") if field]
+
+
+def _time(seconds: str) -> datetime:
+    return datetime.fromtimestamp(int(seconds), UTC)
+
+
+@contextmanager
+def _without_hook_variables() -> Iterator[None]:
+    # GitPython can add to a command's environment, but not take from it.
+    hidden = {name: os.environ.pop(name) for name in _HOOK_VARIABLES if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

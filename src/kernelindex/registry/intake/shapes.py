@@ -25,48 +25,6 @@ _DOSSIER_PARTS = (*_RUN_BUNDLE, "implementation", "workload", "operation", "proj
 _SOURCE_FIELDS = tuple(source_field.name for source_field in fields(Source))
 
 
-# Finds the manifests in a run page that was saved as text.
-
-
-def bundles_in_page(text: Text) -> Text | None:
-    """Return a page's JSON bundles, or None if the text is not a saved page.
-
-    The prose before each bundle is replaced with spaces, so that every line and column stays the same.
-    """
-    content = text.content
-    match = _BUNDLE_START.search(content)
-    if not match or content.lstrip().startswith(("{", "[")):
-        return None
-    if not _PROSE.search(content, 0, match.start()):
-        return None
-
-    # "apiVersion" outside a bundle means YAML with other manifests in it. Blanking would lose them.
-    pieces = []
-    offset = 0
-    while match:
-        start = match.start()
-        prose = content[offset:start]
-        if "apiVersion" in prose:
-            return None
-        offset = _end_of_json(content, start)
-        pieces.append(re.sub(r"[^\n]", " ", prose))
-        pieces.append(content[start:offset])
-        match = _BUNDLE_START.search(content, offset)
-    if "apiVersion" in content[offset:]:
-        return None
-    return replace(text, content="".join(pieces))
-
-
-def _end_of_json(content: str, start: int) -> int:
-    try:
-        return _DECODER.raw_decode(content, start)[1]
-    except (ValueError, RecursionError):
-        return len(content)  # The strict reader says what is wrong, and where.
-
-
-# Takes a submission apart into single manifests, whether it is a list, a bundle or a dossier.
-
-
 @dataclass(frozen=True)
 class Draft:
     """A manifest as it was written: its references may be names, or missing."""
@@ -90,7 +48,7 @@ class UnpackedInput:
         value = document.value
         if isinstance(value, list):
             self._take_list(document, bundle)
-        elif not isinstance(value, dict) or _has_any_key(value, _ENVELOPE):
+        elif not isinstance(value, dict) or value.keys() & _ENVELOPE:
             self.drafts.append(Draft(document, bundle))
         elif isinstance(value.get("manifests"), dict):
             self._take_dossier(document)
@@ -103,9 +61,9 @@ class UnpackedInput:
             self._known_parts(document, _PROJECT_ITEM)
             project = document.child("projectSlug") if "projectSlug" in value else None
             self.drafts.append(Draft(document.child("manifest"), project=project))
-        elif _has_any_key(value, _RUN_BUNDLE):
+        elif value.keys() & _RUN_BUNDLE:
             self._take_parts(document, _RUN_BUNDLE, bundle=document.origin)
-        elif _has_any_key(value, _LISTS):
+        elif value.keys() & _LISTS:
             self._take_parts(document, _LISTS, bundle=None)
         else:
             self.drafts.append(Draft(document, bundle))
@@ -165,5 +123,37 @@ class UnpackedInput:
             self.findings.append(document.origin.place().error("wrong-format", message, hint))
 
 
-def _has_any_key(mapping: dict[str, object], keys: Collection[str]) -> bool:
-    return any(key in mapping for key in keys)
+def bundles_in_page(text: Text) -> Text | None:
+    """Return a page's JSON bundles, or None if the text is not a saved page.
+
+    The prose before each bundle is replaced with spaces, so that every line and column stays the same.
+    """
+    content = text.content
+    match = _BUNDLE_START.search(content)
+    if not match or content.lstrip().startswith(("{", "[")):
+        return None
+    if not _PROSE.search(content, 0, match.start()):
+        return None
+
+    # "apiVersion" outside a bundle means YAML with other manifests in it. Blanking would lose them.
+    pieces = []
+    offset = 0
+    while match:
+        start = match.start()
+        prose = content[offset:start]
+        if "apiVersion" in prose:
+            return None
+        offset = _end_of_json(content, start)
+        pieces.append(re.sub(r"[^\n]", " ", prose))
+        pieces.append(content[start:offset])
+        match = _BUNDLE_START.search(content, offset)
+    if "apiVersion" in content[offset:]:
+        return None
+    return replace(text, content="".join(pieces))
+
+
+def _end_of_json(content: str, start: int) -> int:
+    try:
+        return _DECODER.raw_decode(content, start)[1]
+    except (ValueError, RecursionError):
+        return len(content)  # The strict reader says what is wrong, and where.

@@ -1,12 +1,18 @@
 """Reads a submitter's files into manifests with digests."""
 
 import sys
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kernelindex.format.artifacts import SOURCE, artifact_slots, citations, source_citation, stored_citation
+from kernelindex.format.artifacts import (
+    SOURCE,
+    artifact_slots,
+    cited_artifacts,
+    source_citation,
+    stored_citation,
+)
 from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import get_at, with_value
 from kernelindex.format.findings import (
@@ -35,103 +41,6 @@ TELL_KERNELS_APART = (
 )
 
 _MISSING = "is not there"
-
-
-# Finds the manifests of one submission that have one `spec` under two names. Only one name can be stored.
-
-
-def twin_findings(manifests: Iterable[Manifest], provisional: Container[str]) -> Iterator[Finding]:
-    """`provisional` holds the digests that are not true, because part of a `spec` could not be read."""
-    first_of: dict[str, Manifest] = {}
-    for manifest in manifests:
-        first = first_of.setdefault(manifest.digest, manifest)
-        if (first.name, first.title) == (manifest.name, manifest.title) or manifest.digest in provisional:
-            continue
-        place = manifest.origin.place(("metadata", "name"))
-        same = f"This {manifest.noun} has the same `spec` as {first.name} ({shown(first.title)})."
-        if manifest.kind == IMPLEMENTATION:
-            message = f"{same} Names are outside a digest, so its times would be published under that one's name."
-            yield place.error("same-spec", message, f"{TELL_KERNELS_APART} If they are one, keep one name.")
-        else:
-            message = f"{same} They are one {manifest.noun}, which keeps that name."
-            yield place.warning("same-spec", message, "If they are meant to differ, say how in `spec`.")
-
-
-# Handles `{file: PATH}` in place of an artifact: the file is hashed, and stored with the manifest.
-
-
-def attach_files(document: Document, folder: Path) -> tuple[Any, dict[str, bytes], list[Finding]]:
-    """Replace each `{file: PATH}` in a document with a citation of that file.
-
-    Return the new value, the files' bytes by digest, and the findings.
-    """
-    value = document.value
-    artifacts = {}
-    findings: list[Finding] = []
-    for role, pointer in artifact_slots(value):
-        cited = get_at(value, pointer)
-        if not isinstance(cited, dict) or "file" not in cited:
-            continue
-        name = str(cited["file"])
-        place = document.origin.place((*pointer, "file"))
-        try:
-            if len(cited) > 1:
-                raise RefusedError(place.error("bad-artifact", "`file` stands alone.", "Remove the fields beside it."))
-            data = read_attachment(within_folder(folder, name, place), place)
-        except RefusedError as refusal:
-            findings += refusal.findings
-            # Cite placeholder bytes, so that the rest of the manifest can be checked.
-            value = with_value(value, pointer, _citation(role, name, b"?"))
-        else:
-            artifacts[digest_of_bytes(data)] = data
-            value = with_value(value, pointer, _citation(role, name, data))
-    return value, artifacts, findings
-
-
-def read_attachment(path: Path, place: Place) -> bytes:
-    """Read a file that a manifest cites. Raises RefusedError if it is missing, too large or empty."""
-    if not path.is_file():
-        problem, hint = _MISSING, "In a manifest, give its path from the folder that the manifest is in."
-    elif path.stat().st_size > MAX_ARTIFACT_BYTES:
-        problem, hint = "is larger than 1 MiB", "Host it elsewhere, and cite it by `uri` and `digest`."
-    elif data := path.read_bytes():
-        return data
-    else:
-        problem, hint = "is empty", "Save it again, or leave it out."
-    raise RefusedError(place.error("bad-artifact", f"The file {shown(path.name)} {problem}.", hint))
-
-
-def is_missing_attachment(finding: Finding) -> bool:
-    """Say whether this is the finding of `read_attachment` for a file that does not exist."""
-    return finding.code == "bad-artifact" and finding.message.endswith(f"{_MISSING}.")
-
-
-def within_folder(folder: Path, name: str, place: Place) -> Path:
-    """Return the path of `name` in the folder. Raises RefusedError if it is outside the folder, or hidden.
-
-    Otherwise a stranger's submission could publish files, such as .env or .git, of the person who adds it.
-    """
-    try:
-        resolved = (folder / name.replace("\\", "/")).resolve()
-        parts = resolved.relative_to(folder.resolve()).parts
-        if not any(part.startswith(".") for part in parts):
-            path = folder.resolve().joinpath(*parts)
-            path.exists()  # Raises for a name that the file system cannot hold.
-            return path
-    except (ValueError, OSError, RuntimeError):
-        pass
-    message = f"The file {shown(name)} is hidden, or outside the submission's folder."
-    raise RefusedError(place.error("bad-artifact", message, "Copy it beside the submission, under a plain name."))
-
-
-def _citation(role: str, name: str, data: bytes) -> dict[str, Any]:
-    if role == SOURCE:
-        file_name = name.replace("\\", "/").split("/")[-1]
-        return source_citation(file_name, data)
-    return stored_citation(digest_of_bytes(data))
-
-
-# Reads a submitter's files into manifests with digests.
 
 
 @dataclass(frozen=True)
@@ -198,15 +107,13 @@ def read_submission(
             manifests[number] = manifest
         progress("Reading manifests", done, len(drafts))
     reader.submission.manifests = [manifests[number] for number in sorted(manifests)]
-    reader.submission.findings += twin_findings(reader.submission.manifests, reader.submission.provisional)
+    reader.submission.findings += _same_spec_findings(reader.submission)
     return reader.submission
 
 
 def add_artifacts(submission: Submission, paths: Sequence[Path]) -> None:
     """Store files that the submission's manifests already cite by digest."""
-    cited: set[str] = set()
-    for manifest in submission.manifests:
-        cited.update(citation.digest for citation in citations(manifest))
+    cited = cited_artifacts(submission.manifests)
     for path in paths:
         place = Place(str(path))
         try:
@@ -223,19 +130,6 @@ def add_artifacts(submission: Submission, paths: Sequence[Path]) -> None:
             submission.findings.append(place.error("bad-artifact", message, hint))
 
 
-def _likely_kind(draft: Draft) -> str:
-    """Return the kind that a draft states or nearly states, or else empty text.
-
-    A misspelt kind counts, so that the manifests that cite this one get no finding of their own.
-    """
-    written = get_at(draft.document.value, ("kind",))
-    if not isinstance(written, str):
-        return ""
-    if written in KINDS:
-        return written
-    return nearest(written, KINDS) or ""
-
-
 def read_environment(path: Path, flag: str) -> Manifest:
     """Read the environment manifest that the option `flag` names. Raises RefusedError."""
     file = InputFile.read(path)
@@ -244,6 +138,42 @@ def read_environment(path: Path, flag: str) -> Manifest:
         message = f"{path} holds a {manifest.kind}, not an {ENVIRONMENT}."
         raise wrong_argument(flag, message, "`kernelindex env` prints one.")
     return manifest
+
+
+def read_attachment(path: Path, place: Place) -> bytes:
+    """Read a file that a manifest cites. Raises RefusedError if it is missing, too large or empty."""
+    if not path.is_file():
+        problem, hint = _MISSING, "In a manifest, give its path from the folder that the manifest is in."
+    elif path.stat().st_size > MAX_ARTIFACT_BYTES:
+        problem, hint = "is larger than 1 MiB", "Host it elsewhere, and cite it by `uri` and `digest`."
+    elif data := path.read_bytes():
+        return data
+    else:
+        problem, hint = "is empty", "Save it again, or leave it out."
+    raise RefusedError(place.error("bad-artifact", f"The file {shown(path.name)} {problem}.", hint))
+
+
+def is_missing_attachment(finding: Finding) -> bool:
+    """Say whether this is the finding of `read_attachment` for a file that does not exist."""
+    return finding.code == "bad-artifact" and finding.message.endswith(f"{_MISSING}.")
+
+
+def within_folder(folder: Path, name: str, place: Place) -> Path:
+    """Return the path of `name` in the folder. Raises RefusedError if it is outside the folder, or hidden.
+
+    Otherwise a stranger's submission could publish files, such as .env or .git, of the person who adds it.
+    """
+    try:
+        resolved = (folder / name.replace("\\", "/")).resolve()
+        parts = resolved.relative_to(folder.resolve()).parts
+        if not any(part.startswith(".") for part in parts):
+            path = folder.resolve().joinpath(*parts)
+            path.exists()  # Raises for a name that the file system cannot hold.
+            return path
+    except (ValueError, OSError, RuntimeError):
+        pass
+    message = f"The file {shown(name)} is hidden, or outside the submission's folder."
+    raise RefusedError(place.error("bad-artifact", message, "Copy it beside the submission, under a plain name."))
 
 
 class _Reader:
@@ -275,7 +205,7 @@ class _Reader:
 
     def complete(self, file: InputFile, draft: Draft) -> Manifest | None:
         """Attach a draft's files, resolve its references and validate it. Return None if it is invalid."""
-        value, artifacts, findings = attach_files(draft.document, file.folder)
+        value, artifacts, findings = _attach_files(draft.document, file.folder)
         doubtful = bool(findings or self._unreadable[file.path])
         if kind := kind_of(draft.document.value):
             value, unresolved = self._resolver.resolve(kind, draft, value)
@@ -308,3 +238,68 @@ class _Reader:
             if reference.pointer[0] == "spec" and digest in self.submission.provisional:
                 return True
         return False
+
+
+def _likely_kind(draft: Draft) -> str:
+    """Return the kind that a draft states or nearly states, or else empty text.
+
+    A misspelt kind counts, so that the manifests that cite this one get no finding of their own.
+    """
+    written = get_at(draft.document.value, ("kind",))
+    if not isinstance(written, str):
+        return ""
+    if written in KINDS:
+        return written
+    return nearest(written, KINDS) or ""
+
+
+def _same_spec_findings(submission: Submission) -> Iterator[Finding]:
+    """Report the manifests that have one `spec` under two names. Only one name can be stored."""
+    first_of: dict[str, Manifest] = {}
+    for manifest in submission.manifests:
+        first = first_of.setdefault(manifest.digest, manifest)
+        if (first.name, first.title) == (manifest.name, manifest.title) or manifest.digest in submission.provisional:
+            continue
+        place = manifest.origin.place(("metadata", "name"))
+        same = f"This {manifest.noun} has the same `spec` as {first.name} ({shown(first.title)})."
+        if manifest.kind == IMPLEMENTATION:
+            message = f"{same} Names are outside a digest, so its times would be published under that one's name."
+            yield place.error("same-spec", message, f"{TELL_KERNELS_APART} If they are one, keep one name.")
+        else:
+            message = f"{same} They are one {manifest.noun}, which keeps that name."
+            yield place.warning("same-spec", message, "If they are meant to differ, say how in `spec`.")
+
+
+def _attach_files(document: Document, folder: Path) -> tuple[Any, dict[str, bytes], list[Finding]]:
+    """Replace each `{file: PATH}` in a document with a citation of that file, which is stored with the manifest.
+
+    Return the new value, the files' bytes by digest, and the findings.
+    """
+    value = document.value
+    artifacts = {}
+    findings: list[Finding] = []
+    for role, pointer in artifact_slots(value):
+        cited = get_at(value, pointer)
+        if not isinstance(cited, dict) or "file" not in cited:
+            continue
+        name = str(cited["file"])
+        place = document.origin.place((*pointer, "file"))
+        try:
+            if len(cited) > 1:
+                raise RefusedError(place.error("bad-artifact", "`file` stands alone.", "Remove the fields beside it."))
+            data = read_attachment(within_folder(folder, name, place), place)
+        except RefusedError as refusal:
+            findings += refusal.findings
+            # Cite placeholder bytes, so that the rest of the manifest can be checked.
+            data = b"?"
+        else:
+            artifacts[digest_of_bytes(data)] = data
+        value = with_value(value, pointer, _citation(role, name, data))
+    return value, artifacts, findings
+
+
+def _citation(role: str, name: str, data: bytes) -> dict[str, Any]:
+    if role == SOURCE:
+        file_name = name.replace("\\", "/").split("/")[-1]
+        return source_citation(file_name, data)
+    return stored_citation(digest_of_bytes(data))

@@ -15,8 +15,6 @@ def template_name(kind: Kind) -> str:
 
 
 TEMPLATES = ("submission", *map(template_name, KINDS.values()))
-
-
 _SERVING = "serving"
 """The name of a whole serving submission, which is the templates of these kinds in one file."""
 _SERVING_KINDS = (MODEL, STACK, CONFIGURATION, SERVING_WORKLOAD, SERVING_RUN)
@@ -44,8 +42,6 @@ def template(kind: str, root: Path | None = None) -> str:
 def _schema_path(root: Path | None) -> Path:
     """Return the submission schema's path. The registry's own copy is preferred: it outlives an installation."""
     name = f"submission{SUFFIX}"
-    if root:
-        own_copy = root / "schemas" / name
-        if own_copy.is_file():
-            return own_copy
+    if root and (own_copy := root / "schemas" / name).is_file():
+        return own_copy
     return schema_folder() / name

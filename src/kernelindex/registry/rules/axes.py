@@ -17,28 +17,7 @@ _OPERATORS: dict[type[ast.operator], Callable[[int, int], int]] = {
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
 }
-
 _WORD = re.compile(r"[a-z0-9_]+")
-
-
-# Integer arithmetic on parsed expressions. Nothing is ever executed.
-
-
-def apply(op: ast.operator, left: int, right: int) -> int | None:
-    """Apply the operator to two integers.
-
-    Return None for an unsupported operator, a division by zero, or a result too large for a manifest.
-    """
-    function = _OPERATORS.get(type(op))
-    if function is None:
-        return None
-    if right == 0 and isinstance(op, ast.FloorDiv | ast.Mod):
-        return None
-    result = function(left, right)
-    return result if abs(result) < NUMBER_LIMIT else None
-
-
-# The sizes that an operation and a workload give their axes together.
 
 
 def constants(declared: Mapping[str, Any]) -> dict[str, int]:
@@ -75,7 +54,7 @@ def known_sizes(declared: Mapping[str, Any], bound: Mapping[str, int]) -> dict[s
 
 
 def evaluate(expression: str, sizes: Mapping[str, int]) -> int | None:
-    """Return the value of an axis's expression, or None if it cannot be computed from `sizes`."""
+    """Return the value of an axis's expression, or None if it cannot be computed from `sizes`. Nothing is executed."""
     words = _WORD.findall(expression)
     if not all(word.isdigit() or word in sizes for word in words):
         return None
@@ -92,6 +71,20 @@ def evaluate(expression: str, sizes: Mapping[str, int]) -> int | None:
         return _value(ast.parse(numeric.strip(), mode="eval").body)
     except (SyntaxError, MemoryError):  # The parser reports very deep brackets as MemoryError.
         return None
+
+
+def apply(op: ast.operator, left: int, right: int) -> int | None:
+    """Apply the operator to two integers.
+
+    Return None for an unsupported operator, a division by zero, or a result too large for a manifest.
+    """
+    function = _OPERATORS.get(type(op))
+    if function is None:
+        return None
+    if right == 0 and isinstance(op, ast.FloorDiv | ast.Mod):
+        return None
+    result = function(left, right)
+    return result if abs(result) < NUMBER_LIMIT else None
 
 
 def _value(node: ast.expr) -> int | None:

@@ -1,4 +1,4 @@
-"""What backs a run: its kernel's licence and source, and its samples and logs."""
+"""What backs a run: its kernel's licence and source, and its samples and logs. None of it affects a rank."""
 
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,11 +15,8 @@ from kernelindex.registry.rules.samples import samples_problem
 SAMPLES_DISAGREE = "samples-disagree"
 
 
-# An implementation's licence, as an SPDX expression.
-
-
 def known_licence(implementation: Manifest) -> str | None:
-    """Return the licence in its usual letter case, or None if it is unstated or invalid."""
+    """Return the licence as an SPDX expression in its usual letter case, or None if it is unstated or invalid."""
     field = _deciding_field(implementation)
     return _spdx(implementation.spec["licensing"][field]) if field else None
 
@@ -46,9 +43,6 @@ def _spdx(expression: str) -> str | None:
         return canonicalize_license_expression(expression)
     except (InvalidLicenseExpression, MemoryError):  # Its parser reports very deep brackets as MemoryError.
         return None
-
-
-# What a run's evidence amounts to. All of it is derived; none of it affects a rank.
 
 
 @dataclass(frozen=True)

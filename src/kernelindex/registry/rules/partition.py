@@ -5,44 +5,25 @@ from dataclasses import dataclass, field
 
 import orjson
 
+from kernelindex.format import kinds
 from kernelindex.format.digests import digest_of_bytes, short
 from kernelindex.format.findings import Finding, Violation
-from kernelindex.format.kinds import (
-    ATTESTATION,
-    CASE,
-    CORRECTION,
-    IMPLEMENTATION,
-    KINDS,
-    MODEL,
-    OPERATION,
-    RUN,
-    RUN_KINDS,
-    SERVING_RUN,
-    SERVING_WORKLOAD,
-    SUITE,
-)
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.dossier import Signature
-from kernelindex.registry.rules import evidence
-from kernelindex.registry.rules.comparison import (
-    PrimaryMeasurement,
-    ResolvedServingRun,
-    cohort_key,
-    comparison_key,
-    primary_measurement,
-)
-from kernelindex.registry.rules.evidence import licence_violations
+from kernelindex.registry.rules import comparison, evidence
+from kernelindex.registry.rules import runs as run_rules
 from kernelindex.registry.rules.labels import computation_label_violations, label_violations
 from kernelindex.registry.rules.references import REMOVED, Corrections, Find, left_out, resolve, root_of
-from kernelindex.registry.rules.runs import (
-    run_violations,
-    serving_attestation_violations,
-    serving_run_violations,
-    serving_workload_violations,
-)
 from kernelindex.registry.rules.workloads import workload_violations
 
 _REPLACEMENT = ("spec", "replacementDigest")
+_REPLACEMENT_TAKEN_DOWN = Violation(
+    REMOVED,
+    _REPLACEMENT,
+    "The replacement was taken down. The correction stays in force, so its target is still not ranked.",
+    "A new correction should name another replacement, or none.",
+    "warning",
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +48,10 @@ class Fault:
     manifest: Manifest
     violation: Violation
 
+    @property
+    def is_error(self) -> bool:
+        return self.violation.severity == "error"
+
     def finding(self) -> Finding:
         return self.manifest.origin.finding(self.violation)
 
@@ -82,14 +67,14 @@ class ResolvedRun:
     workload: Manifest
     operation: Manifest
     project: Manifest | None
-    primary: PrimaryMeasurement | None
+    primary: comparison.PrimaryMeasurement | None
     key: str
     stored_sizes: Mapping[str, int]
     missing_for_reproducible: tuple[str, ...]
     missing_for_deployable: tuple[str, ...]
 
 
-AnyRun = ResolvedRun | ResolvedServingRun
+AnyRun = ResolvedRun | comparison.ResolvedServingRun
 
 
 @dataclass(frozen=True)
@@ -106,18 +91,18 @@ class Partition:
     runs: tuple[ResolvedRun, ...]
     """The kernel runs that have no error, and whose cited manifests were all found."""
     corrections: Corrections
-    attestations: tuple[SignedAttestation, ...] = ()
-    models: tuple[Manifest, ...] = ()
-    serving_runs: tuple[ResolvedServingRun, ...] = ()
+    attestations: tuple[SignedAttestation, ...]
+    models: tuple[Manifest, ...]
+    serving_runs: tuple[comparison.ResolvedServingRun, ...]
 
     @property
     def all_runs(self) -> tuple[AnyRun, ...]:
         return *self.runs, *self.serving_runs
 
 
-def check_partition(manifests: Sequence[Manifest], around: PartitionContext) -> Partition:
+def check_partition(manifests: Sequence[Manifest], context: PartitionContext) -> Partition:
     """Apply the rules to one partition's manifests, which must have distinct digests."""
-    omitted = left_out(manifests, around.removed, around.find)
+    omitted = left_out(manifests, context.removed, context.find)
     faults = []
     kept = {}
     for manifest in manifests:
@@ -126,8 +111,8 @@ def check_partition(manifests: Sequence[Manifest], around: PartitionContext) -> 
         else:
             kept[manifest.digest] = manifest
 
-    taken_down = omitted.keys() | around.removed.keys()
-    checker = _Checker(kept, around, taken_down)
+    taken_down = omitted.keys() | context.removed.keys()
+    checker = _Checker(kept, context, taken_down)
     runs = []
     serving_runs = []
     for manifest in kept.values():
@@ -135,23 +120,23 @@ def check_partition(manifests: Sequence[Manifest], around: PartitionContext) -> 
         faults += (Fault(manifest, violation) for violation in violations)
         if any(violation.severity == "error" for violation in violations):
             continue
-        if manifest.kind == RUN and (resolved := checker.resolved(manifest)):
+        if manifest.kind == kinds.RUN and (resolved := checker.resolved(manifest)):
             runs.append(resolved)
-        elif manifest.kind == SERVING_RUN and (served := checker.resolved_serving(manifest)):
+        elif manifest.kind == kinds.SERVING_RUN and (served := checker.resolved_serving(manifest)):
             serving_runs.append(served)
 
-    corrections = Corrections(_of_kind(kept, CORRECTION), taken_down)
+    corrections = Corrections(_of_kind(kept, kinds.CORRECTION), taken_down)
     faults += _repeated_runs(resolved.run for resolved in runs)
     faults += _repeated_runs(served.run for served in serving_runs)
     faults += _circles(corrections)
-    attestations = [_with_signatures(manifest, around) for manifest in _of_kind(kept, ATTESTATION)]
+    attestations = [_with_signatures(manifest, context) for manifest in _of_kind(kept, kinds.ATTESTATION)]
     return Partition(
         faults=tuple(faults),
-        operations=tuple(_of_kind(kept, OPERATION)),
+        operations=tuple(_of_kind(kept, kinds.OPERATION)),
         runs=tuple(runs),
         corrections=corrections,
         attestations=tuple(attestations),
-        models=tuple(_of_kind(kept, MODEL)),
+        models=tuple(_of_kind(kept, kinds.MODEL)),
         serving_runs=tuple(serving_runs),
     )
 
@@ -178,37 +163,37 @@ class _Checker:
 
     def violations(self, manifest: Manifest) -> Iterator[Violation]:
         cited, unresolved = self._references_of(manifest)
-        if manifest.kind == CORRECTION and manifest.spec.get("replacementDigest") in self._taken_down:
+        if manifest.kind == kinds.CORRECTION and manifest.spec.get("replacementDigest") in self._taken_down:
             # The replacement's file may be deleted, so nothing is asked of it.
             yield from (violation for violation in unresolved if violation.pointer != _REPLACEMENT)
-            yield _replacement_taken_down()
+            yield _REPLACEMENT_TAKEN_DOWN
             return
-        if manifest.kind == ATTESTATION and "run" in cited and cited["run"].kind == SERVING_RUN:
-            yield from serving_attestation_violations(manifest)  # These refuse its only other reference.
+        if manifest.kind == kinds.ATTESTATION and "run" in cited and cited["run"].kind == kinds.SERVING_RUN:
+            yield from run_rules.serving_attestation_violations(manifest)  # These refuse its only other reference.
             return
         yield from unresolved
         yield from self._files_of(manifest).violations
-        if manifest.kind == RUN:
-            primary = primary_measurement(manifest)
-            yield from run_violations(manifest, primary, cited, self._context.sources)
-        elif manifest.kind in (CASE, SUITE) and "operation" in cited:
+        if manifest.kind == kinds.RUN:
+            primary = comparison.primary_measurement(manifest)
+            yield from run_rules.run_violations(manifest, primary, cited, self._context.sources)
+        elif manifest.kind in (kinds.CASE, kinds.SUITE) and "operation" in cited:
             yield from workload_violations(manifest, cited["operation"])
             yield from label_violations(manifest, cited["operation"])
-        elif manifest.kind == OPERATION:
+        elif manifest.kind == kinds.OPERATION:
             yield from computation_label_violations(manifest)
-        elif manifest.kind == IMPLEMENTATION:
-            yield from licence_violations(manifest)
-        elif manifest.kind == SERVING_RUN:
-            yield from serving_run_violations(manifest, self._context.sources)
-        elif manifest.kind == SERVING_WORKLOAD:
-            yield from serving_workload_violations(manifest)
-        elif manifest.kind == CORRECTION and cited.keys() == {"target", "replacement"}:
+        elif manifest.kind == kinds.IMPLEMENTATION:
+            yield from evidence.licence_violations(manifest)
+        elif manifest.kind == kinds.SERVING_RUN:
+            yield from run_rules.serving_run_violations(manifest, self._context.sources)
+        elif manifest.kind == kinds.SERVING_WORKLOAD:
+            yield from run_rules.serving_workload_violations(manifest)
+        elif manifest.kind == kinds.CORRECTION and cited.keys() == {"target", "replacement"}:
             yield from self._supersession(cited["target"], cited["replacement"])
 
     def resolved(self, run: Manifest) -> ResolvedRun | None:
         """Return the run with the manifests that it cites, or None if a required one is missing."""
         cited, _ = self._references_of(run)
-        if len(cited) < 4:  # A run cites a workload, an implementation, a protocol and an environment.
+        if len(cited) < len(kinds.KINDS[kinds.RUN].references):
             return None
         workload = cited["workload"]
         implementation = cited["implementation"]
@@ -216,7 +201,7 @@ class _Checker:
         operation = cited_by_implementation.get("operation")
         if operation is None:
             return None
-        primary = primary_measurement(run)
+        primary = comparison.primary_measurement(run)
         has_source = evidence.source_available(implementation, self._files_of(implementation))
         stored_sizes: dict[str, int] = {}
         for owner in (run, implementation, workload, operation):
@@ -230,23 +215,25 @@ class _Checker:
             operation=operation,
             project=cited_by_implementation.get("project"),
             primary=primary,
-            key=comparison_key(run, workload, primary),
+            key=comparison.comparison_key(run, workload, primary),
             stored_sizes=stored_sizes,
             missing_for_reproducible=evidence.missing_for_reproducible(has_source, self._files_of(run)),
             missing_for_deployable=evidence.missing_for_deployable(implementation, has_source),
         )
 
-    def resolved_serving(self, run: Manifest) -> ResolvedServingRun | None:
+    def resolved_serving(self, run: Manifest) -> comparison.ResolvedServingRun | None:
         """Return the serving run with the manifests that it cites, or None if one is missing."""
         cited, _ = self._references_of(run)
-        if len(cited) < len(KINDS[SERVING_RUN].references):
+        if len(cited) < len(kinds.KINDS[kinds.SERVING_RUN].references):
             return None
         model, configuration, workload = cited["model"], cited["configuration"], cited["workload"]
         cited_by_configuration, _ = self._references_of(configuration)
         stack = cited_by_configuration.get("stack")
         if stack is None:
             return None
-        return ResolvedServingRun(run, model, stack, configuration, workload, cohort_key(run, model, workload))
+        return comparison.ResolvedServingRun(
+            run, model, stack, configuration, workload, comparison.cohort_key(run, model, workload)
+        )
 
     def _find(self, digest: str) -> Manifest | None:
         return self._local.get(digest) or self._context.find(digest)
@@ -262,8 +249,8 @@ class _Checker:
         return self._files[manifest.digest]
 
     def _supersession(self, target: Manifest, replacement: Manifest) -> Iterator[Violation]:
-        subject = "model" if target.kind == SERVING_RUN else "operation"
-        if target.kind not in RUN_KINDS:
+        subject = "model" if target.kind == kinds.SERVING_RUN else "operation"
+        if target.kind not in kinds.RUN_KINDS:
             problem = "Only a run can be superseded."
         elif target.digest == replacement.digest:
             problem = "A run cannot supersede itself."
@@ -273,12 +260,6 @@ class _Checker:
             return
         hint = f"Name another run of the same {subject}, or leave `replacementDigest` out."
         yield Violation("bad-replacement", _REPLACEMENT, problem, hint)
-
-
-def _replacement_taken_down() -> Violation:
-    message = "The replacement was taken down. The correction stays in force, so its target is still not ranked."
-    hint = "A new correction should name another replacement, or none."
-    return Violation(REMOVED, _REPLACEMENT, message, hint, "warning")
 
 
 def _repeated_runs(runs: Iterable[Manifest]) -> Iterator[Fault]:

@@ -22,9 +22,6 @@ Find = Callable[[str], Manifest | None]
 _SHARED_AND_CITING = frozenset(kind for kind in SHARED_KINDS if KINDS[kind].references)
 
 
-# Following the digests that manifests cite.
-
-
 @dataclass(frozen=True)
 class Root:
     """The operation or model whose partition a manifest belongs to."""
@@ -138,13 +135,10 @@ def _first_link_to(digests: Container[str], manifest: Manifest) -> tuple[Pointer
     return None
 
 
-# Which corrections are in force, and what they do to runs and attestations.
-
-
 class Corrections:
     """A set of corrections. Each is in force unless another that is in force targets it."""
 
-    def __init__(self, corrections: Iterable[Manifest], taken_down: Container[str] = ()) -> None:
+    def __init__(self, corrections: Iterable[Manifest], taken_down: Container[str]) -> None:
         self._taken_down = taken_down
         self._by_target: dict[str, list[Manifest]] = defaultdict(list)
         digests = []

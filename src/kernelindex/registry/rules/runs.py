@@ -1,4 +1,4 @@
-"""The rules for a kernel's run and for a serving run."""
+"""The rules for a kernel's run and for a serving run: each must agree with itself, and with what it cites."""
 
 from collections.abc import Container, Iterator, Mapping
 from itertools import pairwise
@@ -6,6 +6,7 @@ from typing import Any
 
 from kernelindex.format.digests import short
 from kernelindex.format.findings import Pointer, Violation, nearest
+from kernelindex.format.kinds import LATENCY
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.units import BETTER
 from kernelindex.registry.rules.comparison import (
@@ -17,11 +18,7 @@ from kernelindex.registry.rules.comparison import (
     is_compared,
 )
 
-_LATENCY = ("spec", "timing", "latencyNs")
 _ASCENDING = (("minimum", "p05", "median", "p95", "maximum"), ("minimum", "mean", "maximum"))
-
-
-# A run must agree with itself, and with the manifests that it cites.
 
 
 def run_violations(
@@ -33,7 +30,7 @@ def run_violations(
     """
     yield from _measurement(run, primary)
     yield from _statistics_order(run, primary)
-    yield from source_violations(run, sources)
+    yield from _unknown_source(run, sources)
     passed = run.spec["status"] == "passed"
     if passed and primary and "protocol" in cited:
         yield from _protocol_statistic(run, primary, cited["protocol"])
@@ -86,16 +83,16 @@ def _statistics_order(run: Manifest, primary: PrimaryMeasurement | None) -> Iter
     for lower, upper in sorted(neighbours):
         if latency[lower] > latency[upper]:
             message = f"The {lower} ({latency[lower]} ns) is above the {upper} ({latency[upper]} ns)."
-            yield Violation("statistics-order", (*_LATENCY, lower), message, hint)
+            yield Violation("statistics-order", (*LATENCY, lower), message, hint)
     if primary and primary.interval:
         low, high = primary.interval
         if not low <= primary.value <= high:
             message = f"The {primary.metric.statistic} ({primary.value} ns) is outside [{low}, {high}]."
-            pointer = (*_LATENCY, "confidence95")
+            pointer = (*LATENCY, "confidence95")
             yield Violation("statistics-order", pointer, message, f"It is [low, high]. {hint}")
 
 
-def source_violations(run: Manifest, sources: Container[str]) -> Iterator[Violation]:
+def _unknown_source(run: Manifest, sources: Container[str]) -> Iterator[Violation]:
     native = run.spec.get("sourceNative")
     if native and native["source"] not in sources:
         slug = native["source"]
@@ -148,12 +145,12 @@ def _architecture(environment: Manifest, implementation: Manifest) -> Iterator[V
 
 
 def serving_run_violations(run: Manifest, sources: Container[str]) -> Iterator[Violation]:
-    yield from source_violations(run, sources)
+    yield from _unknown_source(run, sources)
     yield from _repeated_measurements(run)
     if run.spec["status"] != "valid":
         return
     for position, measurement in enumerate(run.spec["measurements"]):
-        yield from _of_measurement(measurement, ("spec", "measurements", position))
+        yield from _serving_measurement(measurement, ("spec", "measurements", position))
     yield from _nothing_compared(run)
 
 
@@ -198,7 +195,7 @@ def _repeated_measurements(run: Manifest) -> Iterator[Violation]:
             yield Violation("repeated-measurement", ("spec", "measurements", position), message, hint)
 
 
-def _of_measurement(measurement: Mapping[str, Any], pointer: Pointer) -> Iterator[Violation]:
+def _serving_measurement(measurement: Mapping[str, Any], pointer: Pointer) -> Iterator[Violation]:
     metric, statistic, value = measurement["metric"], measurement["statistic"], measurement["value"]
     if not is_compared(metric, statistic):
         return

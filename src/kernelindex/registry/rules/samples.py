@@ -9,11 +9,7 @@ from typing import Any
 from kernelindex.format.parsing.scalars import NUMBER_LIMIT
 
 _EACH_TAIL = 0.025
-
 _TOLERANCE_NS = 1
-
-
-# Summarises timing samples as the figures that a run states.
 
 
 def latency_of(samples: Sequence[int]) -> dict[str, Any]:
@@ -60,15 +56,12 @@ def _chance_of_exactly(below: int, count: int) -> float:
     return math.exp(log_ways - count * math.log(2))
 
 
-# Raw samples must give the statistics that a run states.
-
-
 def samples_problem(data: bytes, timing: Mapping[str, Any]) -> str | None:
     """Say how a file of samples disagrees with a run's timing, or return None if it agrees.
 
     The text completes a sentence that starts "The raw samples".
     """
-    samples = _parse(data)
+    samples = _parse_samples(data)
     if not samples:
         return "are not a JSON array of nanoseconds"
     differences = []
@@ -89,7 +82,7 @@ def samples_problem(data: bytes, timing: Mapping[str, Any]) -> str | None:
     return f"give {' and '.join(differences)}"
 
 
-def _parse(data: bytes) -> list[float] | None:
+def _parse_samples(data: bytes) -> list[float] | None:
     try:
         values = json.loads(data)
     except (ValueError, RecursionError):

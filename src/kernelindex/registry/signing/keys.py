@@ -1,14 +1,19 @@
-"""Public keys, and those who hold them."""
+"""Public keys, and those who hold them.
+
+OpenSSH's keys and armoured signatures (PROTOCOL.sshsig) are read only far enough to tell whose they are.
+"""
 
 import base64
 import hashlib
 import re
 import textwrap
 from collections.abc import Iterator
+from functools import partial
 
+from kernelindex.format.explain import checked
 from kernelindex.format.findings import RefusedError
+from kernelindex.format.parsing.documents import read_stored
 from kernelindex.format.published.dossier import PublicKey, Signature, Signer, Signers
-from kernelindex.format.settings import check_signers
 
 NAMESPACE = "kernelindex-attestation"
 MAX_SIGNATURE_BYTES = 16 * 1024
@@ -30,11 +35,45 @@ _ARMOUR_WIDTH = 70
 _DAMAGED = "it is cut short or damaged"
 
 
-# Reads OpenSSH's public keys and armoured signatures (PROTOCOL.sshsig), far enough to tell whose they are.
-
-
 class FormatError(Exception):
     """A key or signature that cannot be read. The message says what is wrong."""
+
+
+def read_signers(data: bytes, path: str) -> Signers:
+    """Read signers.yaml. Raises RefusedError if it is invalid, or has a bad or repeated key."""
+    document = read_stored(data, path, partial(checked, "signers"))
+    signers: dict[str, Signer] = {}
+    findings = []
+    for number, row in enumerate(document.value["signers"]):
+        try:
+            key = read_public_key(row["key"])
+        except FormatError as error:
+            message, hint = f"The key is refused: {error}.", "Copy the whole line of the .pub file."
+        else:
+            signer = Signer(row["handle"], key, row["role"], row.get("operator"), row["status"])
+            first = signers.setdefault(key.fingerprint, signer)
+            if first is signer:
+                continue
+            message, hint = f"This key is listed already, for {first.handle}.", "A key has one row, and one handle."
+        findings.append(document.origin.place(("signers", number, "key")).error("bad-signer", message, hint))
+    if findings:
+        raise RefusedError(*findings)
+    return signers
+
+
+def allowed_signers(signers: Signers) -> bytes:
+    """Return the allowed_signers file for `ssh-keygen -Y verify`.
+
+    A retired key stays in it, because a signature does not say when it was made.
+    """
+    lines = []
+    for signer in signers.values():
+        if signer.status == "revoked":
+            continue
+        # ssh-keygen is case-sensitive, so the handle is also listed in lower case.
+        handles = ",".join(sorted({signer.handle, signer.handle.lower()}))
+        lines.append(f'{handles} namespaces="{NAMESPACE}" {signer.key.type} {signer.key.encoded}\n')
+    return "".join(sorted(lines)).encode()
 
 
 def read_public_key(line: str) -> PublicKey:
@@ -111,47 +150,3 @@ def _fields(data: bytes) -> Iterator[bytes]:
         if offset > len(data):
             raise FormatError(_DAMAGED)
         yield data[start:offset]
-
-
-# registry/signers.yaml, and the allowed_signers file that is published from it.
-
-
-def read_signers(data: bytes, path: str) -> Signers:
-    """Read signers.yaml. Raises RefusedError if it is invalid, or has a bad or repeated key."""
-    document = check_signers(data, path)
-    signers: dict[str, Signer] = {}
-    findings = []
-    for number, row in enumerate(document.value["signers"]):
-        pointer = ("signers", number, "key")
-        try:
-            key = read_public_key(row["key"])
-        except FormatError as error:
-            message = f"The key is refused: {error}."
-            hint = "Copy the whole line of the .pub file."
-            findings.append(document.origin.place(pointer).error("bad-signer", message, hint))
-            continue
-        if first := signers.get(key.fingerprint):
-            message = f"This key is listed already, for {first.handle}."
-            hint = "A key has one row, and one handle."
-            findings.append(document.origin.place(pointer).error("bad-signer", message, hint))
-            continue
-        signer = Signer(row["handle"], key, row["role"], row.get("operator"), row["status"])
-        signers[key.fingerprint] = signer
-    if findings:
-        raise RefusedError(*findings)
-    return signers
-
-
-def allowed_signers(signers: Signers) -> bytes:
-    """Return the allowed_signers file for `ssh-keygen -Y verify`.
-
-    A retired key stays in it, because a signature does not say when it was made.
-    """
-    lines = []
-    for signer in signers.values():
-        if signer.status == "revoked":
-            continue
-        # ssh-keygen is case-sensitive, so the handle is also listed in lower case.
-        handles = ",".join(sorted({signer.handle, signer.handle.lower()}))
-        lines.append(f'{handles} namespaces="{NAMESPACE}" {signer.key.type} {signer.key.encoded}\n')
-    return "".join(sorted(lines)).encode()

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ from kernelindex.registry.tree import Tree
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 _INSTALL = "Install OpenSSH 8.1 or later: on Debian and Ubuntu, the package openssh-client."
-
 _SIGN_AGAIN = "Restore the file from Git; or, if it is new, delete it and sign with `kernelindex attest --key`."
 
 
@@ -74,7 +74,7 @@ def sign(message: bytes, key_file: Path) -> Signature:
         message_file.write_bytes(message)
         at_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
         streams = {"stdin": None, "stderr": None} if at_terminal else {"stdin": subprocess.DEVNULL}
-        done = _run("-q", "-Y", "sign", "-n", NAMESPACE, "-f", key_file.absolute(), message_file, **streams)
+        done = _ssh_keygen("-q", "-Y", "sign", "-n", NAMESPACE, "-f", key_file.absolute(), message_file, **streams)
         if done.returncode != 0 or not signature_file.is_file():
             _refuse_too_old()
             problem = f"ssh-keygen could not sign: {_error_output(done)}"
@@ -122,7 +122,7 @@ def verify_all(pairs: Sequence[tuple[bytes, Signature]], threads: int) -> list[b
 def _verify(message: bytes, signature: Signature, scratch_file: Path) -> bool:
     # This checks only the signature, even that of an unlisted key. signers.yaml says whose key it is.
     scratch_file.write_bytes(signature.armour.encode())
-    done = _run("-Y", "check-novalidate", "-n", NAMESPACE, "-s", scratch_file, input=message)
+    done = _ssh_keygen("-Y", "check-novalidate", "-n", NAMESPACE, "-s", scratch_file, input=message)
     if done.returncode == 0 and done.stdout.startswith(b"Good "):
         return signature.key.fingerprint.encode() in done.stdout
     if b"Could not verify signature" in done.stdout:
@@ -135,14 +135,14 @@ def _verify(message: bytes, signature: Signature, scratch_file: Path) -> bool:
 
 def _refuse_too_old() -> None:
     # ssh-keygen has no option that prints its version, but its usage lists what it can do.
-    done = _run("-Y", stdin=subprocess.DEVNULL)
+    done = _ssh_keygen("-Y", stdin=subprocess.DEVNULL)
     output = (done.stdout + done.stderr).lower()
     if b"usage" in output and b"check-novalidate" not in output:
         message = "This ssh-keygen is too old to make or check signatures."
         raise SetupError(Place("ssh-keygen").error("no-ssh-keygen", message, _INSTALL))
 
 
-def _run(*arguments: str | Path, **streams: Any) -> subprocess.CompletedProcess[bytes]:
+def _ssh_keygen(*arguments: str | Path, **streams: Any) -> subprocess.CompletedProcess[bytes]:
     streams.setdefault("stdout", subprocess.PIPE)
     streams.setdefault("stderr", subprocess.PIPE)
     try:
@@ -182,7 +182,7 @@ class Signatures:
 
 
 def load_signatures(
-    tree: Tree, paths: Sequence[str], manifests: Iterable[Manifest], excused: Collection[str], known: Signatures | None
+    tree: Tree, paths: Sequence[str], manifests: Iterable[Manifest], excused: Collection[str], known: Signatures
 ) -> Signatures:
     """Read and verify the signature files at `paths`. What `known` holds is not verified again.
 
@@ -194,16 +194,18 @@ def load_signatures(
         if manifest.kind == ATTESTATION:
             attestations[short(manifest.digest)].append(manifest)
     readable = []
-    for path in paths:
-        if found := _read(tree, path, attestations, excused, loaded):
-            readable.append(found)
-
-    # Two digests may share a suffix, so a signature is tried on each.
     trials = []
-    for suffix, signature in readable:
-        for manifest in attestations[suffix]:
-            trials.append((manifest, signature))
-    verified = _those_that_verify(trials, known)
+    for path in paths:
+        if found := _read_signature_file(tree, path, attestations, excused, loaded):
+            readable.append(found)
+            suffix, signature = found
+            # Two digests may share a suffix, so a signature is tried on each.
+            trials += [(manifest, signature) for manifest in attestations[suffix]]
+
+    verified = set(known.by_path.values())
+    new = [(manifest, signature) for manifest, signature in trials if (manifest.digest, signature) not in verified]
+    results = verify_all([(signed_bytes(manifest), signature) for manifest, signature in new], available_cores())
+    verified.update((manifest.digest, signature) for manifest, signature in compress(new, results))
     for manifest, signature in trials:
         if (manifest.digest, signature) in verified:
             loaded.by_path[signature.path] = (manifest.digest, signature)
@@ -216,24 +218,7 @@ def load_signatures(
     return loaded
 
 
-def _those_that_verify(
-    trials: Sequence[tuple[Manifest, Signature]], known: Signatures | None
-) -> set[tuple[str, Signature]]:
-    """Return each signature that verifies or is in `known`, with its attestation's digest."""
-    verified = set(known.by_path.values()) if known else set()
-    new = []
-    for manifest, signature in trials:
-        if (manifest.digest, signature) not in verified:
-            new.append((manifest, signature))
-    messages = [(signed_bytes(manifest), signature) for manifest, signature in new]
-    results = verify_all(messages, available_cores())
-    for (manifest, signature), is_valid in zip(new, results, strict=True):
-        if is_valid:
-            verified.add((manifest.digest, signature))
-    return verified
-
-
-def _read(
+def _read_signature_file(
     tree: Tree, path: str, attestations: Collection[str], excused: Collection[str], loaded: Signatures
 ) -> tuple[str, Signature] | None:
     """Return the short digest in a signature file's name, and the signature.
