@@ -13,6 +13,7 @@ from kernelindex.format.serialise import from_json
 from kernelindex.site.badges import badges
 from kernelindex.site.lists import operation_lists, record_lists
 from kernelindex.site.operation import operation_pages
+from kernelindex.site.paging import Piece, spread
 from kernelindex.site.published import PublishedIndex
 from kernelindex.site.rankings import rankings
 from kernelindex.site.run import SharedParts, highlighted, run_pages
@@ -98,7 +99,8 @@ def test_a_run_with_thousands_of_notes_and_a_huge_source_keeps_to_the_limit(stor
         (tmp_path / artifact.file).write_text("'<'+1\n" * 100_000 if artifact.role == "source" else "[1, 2]")
     note = replace(noted.attestations[0], body='"' * 2000, run=run.digest)
     run = replace(run, attestations=(note,) * 1000)
-    files = dict(run_pages(run, table, catalog_of(stories), SharedParts(index=PublishedIndex(tmp_path))))
+    pages = spread("operations/one.html", {"rankings": [Piece(table.cells(table.rows[0]), table.anchor)]})
+    files = dict(run_pages(run, table, catalog_of(stories), SharedParts(PublishedIndex(tmp_path), pages, {})))
     assert (len(files), largest_page(files) <= LIMIT) == (3, True)
     assert all(b"is abridged" in data for data in files.values())
 

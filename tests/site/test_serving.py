@@ -8,7 +8,7 @@ import pytest
 from kernelindex import Index
 from kernelindex.format.published.serving import ModelCohorts, ServingIndex
 from kernelindex.format.serialise import from_json, to_json
-from kernelindex.site.addresses import cohort_page, model_page, run_page
+from kernelindex.site.addresses import cohort_page, model_page, serving_run_page
 from kernelindex.site.paging import MAX_BYTES
 from kernelindex.site.published import PublishedIndex
 from kernelindex.site.serving import pages as models
@@ -74,8 +74,8 @@ def test_every_page_is_small_and_inert_and_its_links_lead_somewhere(site):
     for path, anchor in map(urldefrag, addresses):
         assert (site.root / "site" / path).is_file(), path
         assert not anchor or f'id="{anchor}"' in pages[path]
-    assert "This page is abridged" in pages[run_page(digest(ODD))]
-    assert "Superseded by" in pages[run_page(digest(OLD))]
+    assert "This page is abridged" in pages[serving_run_page(digest(ODD))]
+    assert "Superseded by" in pages[serving_run_page(digest(OLD))]
 
 
 def test_a_page_with_a_figure_of_mlperf_says_whose_it_is(site):
@@ -84,7 +84,7 @@ def test_a_page_with_a_figure_of_mlperf_says_whose_it_is(site):
     for page in with_figure:
         for words in ("v5.1 closed, entry 5.1-0999", "Lab · Box", "trademark of MLCommons"):
             assert words in page
-    assert "MLCommons" not in pages_of(site)[run_page(digest(BIG))]
+    assert "MLCommons" not in pages_of(site)[serving_run_page(digest(BIG))]
 
 
 def test_a_model_s_pages_do_not_depend_on_the_rest_of_the_registry(site):
@@ -121,12 +121,12 @@ def test_from_the_overview_to_a_run_without_javascript(site, visit):
     page = tab.go("serving.html")
     page.get_by_role("link", name="llama", exact=True).click()
     page.locator(f'a[href$="{cohort_page(cohort_of(site, BIG).key)}"]').click()
-    big, quick = (page.locator(f'svg a[href$="{run_page(digest(run))}"]') for run in (BIG, QUICK))
+    big, quick = (page.locator(f'svg a[href$="{serving_run_page(digest(run))}"]') for run in (BIG, QUICK))
     assert big.bounding_box()["x"] > quick.bounding_box()["x"]
     assert big.bounding_box()["y"] < quick.bounding_box()["y"]
     assert (page.locator("svg a").count(), page.locator("svg .s1 a").count()) == (3, 2)
     big.click()
-    page.wait_for_url(f"**/{run_page(digest(BIG))}")
+    page.wait_for_url(f"**/{serving_run_page(digest(BIG))}")
     assert "3,000 tokens/s mean output throughput" in tab.text()
 
 
@@ -134,7 +134,7 @@ def test_the_pages_are_accessible_and_fit_a_phone(site, visit, axe_core):
     tab = visit(site, color_scheme="dark", viewport={"width": 360, "height": 800})
     bars = next(cohort for cohort in serving_of(site).cohorts if cohort.harness.name == "mlperf_loadgen")
     cohorts = (cohort_page(cohort_of(site, BIG).key), cohort_page(bars.key))
-    for path in ("serving.html", model_page(digest(model())), *cohorts, run_page(digest(BIG))):
+    for path in ("serving.html", model_page(digest(model())), *cohorts, serving_run_page(digest(BIG))):
         page = tab.go(path)
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         page.evaluate(axe_core)

@@ -53,16 +53,11 @@ def compare(runs: Sequence[Dossier], policy: Policy) -> Comparison:
     """
     runs = tuple(runs)
     measured = _without_untimed(runs)
-    if len({run.group.key for run in measured}) > 1:
-        return Comparison(
-            comparable=False,
-            winner=None,
-            lead=None,
-            margin=None,
-            reason=several_groups_sentence(measured),
-            differences=tuple(_differences(runs)),
-            runs=runs,
-        )
+    keys = {run.group.key for run in measured}
+    if len(keys) > 1:
+        reason = f"No winner: these runs are in {len(keys)} groups. {_main_difference(measured)}."
+        differences = tuple(_differences(runs))
+        return Comparison(False, winner=None, lead=None, margin=None, reason=reason, differences=differences, runs=runs)
     metric = measured[0].metric
     top = top_two(runs, metric)
     if top and top.rival is None:  # Whoever names only one kernel's runs wants its revisions compared.
@@ -75,7 +70,7 @@ def compare(runs: Sequence[Dossier], policy: Policy) -> Comparison:
         winner=top.best.digest if lead == "clear" else None,
         lead=lead,
         margin=top.capped_margin if lead == "clear" else None,
-        reason=comparison_sentence(lead, top, policy.minimum_effect),
+        reason=_verdict_sentence(lead, top, policy.minimum_effect),
         differences=(),
         runs=runs,
         standing=lead,
@@ -107,7 +102,7 @@ def _differences(runs: Sequence[Dossier]) -> Iterator[FieldValues]:
         yield FieldValues("metric", metrics)
 
 
-def comparison_sentence(lead: Lead, top: TopTwo, minimum_effect: float) -> str:
+def _verdict_sentence(lead: Lead, top: TopTwo, minimum_effect: float) -> str:
     """Say who wins among some runs of one group, or why nobody does."""
     best = revision_label(top.best.implementation)
     if top.best.impossible:
@@ -125,12 +120,6 @@ def comparison_sentence(lead: Lead, top: TopTwo, minimum_effect: float) -> str:
         labels = [revision_label(run.implementation) for run in (top.best, top.rival) if not run.interval]
         return f"No winner: whether the difference is real is unknown, since {no_interval_for(labels)}."
     return f"No winner: the best two {noun}s are within {minimum_effect * 100:.4g}%, or their intervals overlap."
-
-
-def several_groups_sentence(runs: Sequence[Dossier]) -> str:
-    """Say why runs of several groups have no winner."""
-    count = len({run.group.key for run in runs})
-    return f"No winner: these runs are in {count} groups. {_main_difference(runs)}."
 
 
 def _main_difference(runs: Sequence[Dossier]) -> str:

@@ -13,7 +13,7 @@ from kernelindex.analysis.hardware.roofline import limit_of
 from kernelindex.analysis.leads import direction_of, lead_of, top_two
 from kernelindex.analysis.ranking import Contender, Ranking, rank
 from kernelindex.analysis.records import record_history
-from kernelindex.analysis.trust import Trust, is_stale
+from kernelindex.analysis.trust import Trust
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.dossier import Signers
 from kernelindex.format.published.index import (
@@ -26,7 +26,7 @@ from kernelindex.format.published.index import (
     Run,
     Workload,
 )
-from kernelindex.format.times import epoch_seconds, instant_of
+from kernelindex.format.times import SECONDS_PER_DAY, epoch_seconds, instant_of
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.rules.comparison import PrimaryMeasurement
 from kernelindex.registry.rules.partition import Partition, ResolvedRun
@@ -48,7 +48,7 @@ class RankingContext:
         """Return a context in which no run has a publication time, to preview what a change would do."""
         settings = registry.settings
         gpus = own_rows(settings.gpus)
-        return RankingContext(settings.policy, instant_of(now), _not_published, registry.signers, gpus)
+        return RankingContext(settings.policy, instant_of(now), lambda run: None, registry.signers, gpus)
 
     def gpu_of(self, environment: Manifest) -> GpuIdentity:
         if self.gpus is None:
@@ -63,7 +63,7 @@ class RankingContext:
 
     def is_stale_since(self, instant: str) -> bool:
         """Say whether a run that was last observed then is stale. No other rule may read `as_of`: see the cache."""
-        return is_stale(instant, epoch_seconds(self.as_of), self.policy.stale_after_days)
+        return epoch_seconds(self.as_of) - epoch_seconds(instant) > self.policy.stale_after_days * SECONDS_PER_DAY
 
 
 class _Summaries:
@@ -93,10 +93,6 @@ class _Summaries:
             gpu = self._context.gpu_of(environment)
             self._machines[environment.digest] = summaries.environment_summary(environment, gpu), gpu
         return self._machines[environment.digest]
-
-
-def _not_published(run: Manifest) -> None:
-    return None
 
 
 def ranked_groups(partition: Partition, context: RankingContext) -> list[Group]:

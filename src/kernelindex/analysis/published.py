@@ -1,9 +1,10 @@
 """What an answer may read of a published index. `index.reader` provides it, from a folder or an address."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from kernelindex.format.findings import Place, SetupError
+from kernelindex.format.findings import Place, RefusedError, SetupError
 from kernelindex.format.published.index import Catalog, CatalogEntry, Group, OperationGroups
 from kernelindex.format.published.paths import CATALOG
 
@@ -36,3 +37,13 @@ def refuse_early_index(catalog: Catalog, question: str) -> None:
         message = f"This index is too old for {question}: it names no computations and no kernels."
         hint = "Build it again with this version of the tool, or ask in a clone of its registry."
         raise SetupError(Place(CATALOG).error("old-index", message, hint))
+
+
+def not_found(asked: str, message: str, hint: str) -> RefusedError:
+    """Return the error for a name that the index does not know."""
+    return RefusedError(Place(asked or '""').error("not-found", message, hint))
+
+
+def shared_fields(value: object, base: type) -> dict[str, Any]:
+    """Return the fields that a published value has from the dataclass `base`, for another class with that base."""
+    return {field.name: getattr(value, field.name) for field in fields(base)}

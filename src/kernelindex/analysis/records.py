@@ -27,8 +27,11 @@ class RecordEntry:
     run: Run
     previous: Run | None
     stands: bool
-    updated: str
-    """When the run was published, or else observed. The time has seconds, as Atom requires."""
+
+    @property
+    def updated(self) -> str:
+        """When the run was published, or else observed. The time has seconds, as Atom requires."""
+        return utc_spelling(self.run.published_at or self.run.observed_at) or self.run.observed_at
 
     @property
     def changes_holder(self) -> bool:
@@ -99,27 +102,19 @@ def _news(group: Group, better: Better, minimum_effect: float, ends: Mapping[str
     changes = []
     for run in candidates:
         holder = holder_at(publication_time(run))
-        if holder is None or _is_news(run, holder, better, minimum_effect):
+        if holder is None or (_beats(run, holder, better) and not is_within_noise(run, holder, minimum_effect)):
             changes.append((run, holder))
             holder = run
         earlier.append(run)
 
     holder = holder_at(NOT_YET)
     bare_group = replace(group, runs=(), records=())
-    return [RecordEntry(bare_group, run, previous, run is holder, _updated(run)) for run, previous in changes]
+    return [RecordEntry(bare_group, run, previous, run is holder) for run, previous in changes]
 
 
 def _beats(run: Run, holder: Run, better: Better) -> bool:
     value, to_beat = run.value or 0, holder.value or 0
     return value < to_beat if better == "lower" else value > to_beat
-
-
-def _is_news(run: Run, holder: Run, better: Better, minimum_effect: float) -> bool:
-    return _beats(run, holder, better) and not is_within_noise(run, holder, minimum_effect)
-
-
-def _updated(run: Run) -> str:
-    return utc_spelling(run.published_at or run.observed_at) or run.observed_at
 
 
 def latest(records: Iterable[RecordEntry], most: int = MAX_RECORDS) -> list[RecordEntry]:

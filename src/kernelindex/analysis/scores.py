@@ -1,4 +1,4 @@
-"""KernelBench's figures for models and projects, alone and side by side."""
+"""KernelBench's figures for models, alone and side by side. A speed-up is only over a baseline of the same group."""
 
 import math
 import re
@@ -8,22 +8,21 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from kernelindex.analysis.history.lines import Entry
+from kernelindex.analysis.history.lines import Entry, entries_of
 from kernelindex.analysis.history.names import environments_on
-from kernelindex.analysis.kernels import is_withdrawn
 from kernelindex.analysis.leads import by_implementation, lead_of, top_two
-from kernelindex.analysis.published import IndexReader
-from kernelindex.format.findings import Place, RefusedError, nearest, shown, wrong_argument
+from kernelindex.analysis.published import IndexReader, not_found
+from kernelindex.format.findings import RefusedError, nearest, shown, wrong_argument
 from kernelindex.format.names import squashed
-from kernelindex.format.published.index import Environment, Group, Named, Run
+from kernelindex.format.published.index import CatalogEntry, Environment, Group, Named
 from kernelindex.format.times import epoch_seconds
 from kernelindex.format.wording.cases import gpu_name
 from kernelindex.format.wording.figures import NANOSECONDS
 from kernelindex.format.wording.text import listed
 
-DEFAULT_THRESHOLDS = (1.0, 2.0)
+_DEFAULT_THRESHOLDS = (1.0, 2.0)
 LEVEL_SIZES = {1: 100, 2: 100, 3: 50, 4: 20}
-PROBLEM_NAME = re.compile(r"kernelbench-l([0-9]{1,3})-([0-9]{1,6})-")
+_PROBLEM_NAME = re.compile(r"kernelbench-l([0-9]{1,3})-([0-9]{1,6})-")
 _PRECISION = re.compile(r" \((fp16|bf16)\)$")
 
 MAX_NAMES = 16
@@ -35,9 +34,6 @@ _Problems = Mapping[int, list[Entry]]
 _SAMPLE_SUFFIX = re.compile(r", sample [0-9]+$")
 # KernelBench's pass@k counts every sample that compiled and gave the right output, whatever became of its timing.
 _PASSING = {"passed", "incomplete_evidence", "suspected_reward_hack"}
-
-
-# KernelBench's own figures for a model or a project. A speed-up is only ever over a baseline of the same group.
 
 
 @dataclass(frozen=True)
@@ -90,153 +86,6 @@ class Score(Attempt):
 @dataclass(frozen=True)
 class Scores:
     scores: tuple[Score, ...]
-
-
-def score(
-    reader: IndexReader,
-    name: str,
-    gpu: str | None,
-    level: int | None,
-    thresholds: Sequence[float],
-    problems: int | None,
-) -> Scores:
-    """Score each attempt of the model or project `name`. Raise RefusedError if the index has none."""
-    attempts = attempts_in(reader, level)
-    chosen = attempts_named(attempts, name, gpu, level)
-    scores = [score_of(attempt, attempts[attempt], thresholds, problems) for attempt in chosen]
-    return Scores(tuple(scores))
-
-
-def attempts_in(reader: IndexReader, level: int | None) -> dict[Attempt, dict[int, list[Entry]]]:
-    """Return every attempt, with its results by the problem's number."""
-    return by_attempt(_results(reader, level))
-
-
-def by_attempt(results: Iterable[Attempted]) -> dict[Attempt, dict[int, list[Entry]]]:
-    attempts: dict[Attempt, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for attempt, number, result in results:
-        attempts[attempt][number].append(result)
-    return attempts
-
-
-def attempts_named(attempts: Collection[Attempt], name: str, gpu: str | None, level: int | None) -> list[Attempt]:
-    """Return the attempts of the model or project `name`. Raise RefusedError if there is none."""
-    named = [attempt for attempt in attempts if _has_name(attempt.project, name)]
-    if not named:
-        raise _unknown_name(name, level, attempts)
-    if gpu:
-        fitting = environments_on(gpu, {attempt.environment for attempt in named}, name)
-        named = [attempt for attempt in named if attempt.environment in fitting]
-    return sorted(named, key=_attempt_order)
-
-
-def _has_name(project: Named, name: str) -> bool:
-    """Check a project's name. A model's provider, such as `openrouter/deepseek/`, may be left out."""
-    without_provider = project.title.rpartition("/")[2]
-    return squashed(name) in map(squashed, (project.name, project.title, without_provider))
-
-
-def _unknown_name(name: str, level: int | None, attempts: Iterable[Attempt]) -> RefusedError:
-    known = sorted({attempt.project.title for attempt in attempts})
-    if meant := nearest(name, known):
-        hint = f"Did you mean `{meant}`?"
-    else:
-        titles = listed(known, 10) or "none"
-        hint = f"It has {titles}."
-    in_level = f" in level {level}" if level else ""
-    message = f"The index has no KernelBench results of {shown(name)}{in_level}."
-    return RefusedError(Place(name or '""').error("not-found", message, hint))
-
-
-def _attempt_order(attempt: Attempt) -> tuple[str, str, int, str]:
-    return gpu_name(attempt.environment), attempt.environment.digest, attempt.level, repr(attempt)
-
-
-def _results(reader: IndexReader, level: int | None) -> Iterator[Attempted]:
-    """Yield each KernelBench result that is not withdrawn, with its attempt and its problem's number."""
-    problems = _problems(reader, level)
-    entries = [entry for entry in reader.catalog.operations if entry.digest in problems]
-    for found in reader.each(reader.operation, entries):
-        problem_level, number = problems[found.operation.digest]
-        for group in found.groups:
-            for run in group.runs:
-                if is_withdrawn(run):
-                    continue
-                if attempt := attempt_of(problem_level, group, run):
-                    yield attempt, number, Entry(run, group)
-
-
-def _problems(reader: IndexReader, level: int | None) -> dict[str, tuple[int, int]]:
-    """Return the level and number of each KernelBench problem, by its operation's digest."""
-    problems = {}
-    for entry in reader.catalog.operations:
-        match = PROBLEM_NAME.match(entry.name)
-        if not match:
-            continue
-        problem_level, number = int(match[1]), int(match[2])
-        if level is None or level == problem_level:
-            problems[entry.digest] = (problem_level, number)
-    return problems
-
-
-def attempt_of(level: int, group: Group, run: Run) -> Attempt | None:
-    """Return the attempt that a run belongs to, or None if it has no project or is not a timing."""
-    kernel = run.implementation
-    if kernel.project is None or (group.metric and group.metric.unit != "ns"):
-        return None
-    match = _PRECISION.search(group.operation.title)
-    precision = match[1] if match else "fp32"
-    return Attempt(level, kernel.project, kernel.label, kernel.revision, precision, group.environment)
-
-
-def score_of(
-    attempt: Attempt, by_problem: Mapping[int, list[Entry]], thresholds: Sequence[float], level_size: int | None
-) -> Score:
-    problems = level_size or LEVEL_SIZES.get(attempt.level, 0)
-    if problems < len(by_problem):
-        message = f"Level {attempt.level} has results for {len(by_problem)} problems, more than its known size."
-        raise wrong_argument("--problems", message, "Pass its size as --problems, with --level.")
-    # The latest run counts, not the best, so that running a kernel again and again gains nothing.
-    runs = [latest(results).run for results in by_problem.values()]
-    correct = [run for run in runs if run.rank]
-    speedups = [run.speedup for run in correct if run.speedup]
-    statuses = Counter(run.status for run in runs)
-
-    def fast(p: float) -> FastP:
-        if p == 0:
-            return FastP(p, len(correct), len(correct) / problems)
-        if correct and not speedups:
-            return FastP(p, None, None)
-        count = sum(speedup > p for speedup in speedups)
-        return FastP(p, count, count / problems)
-
-    return Score(
-        **vars(attempt),
-        problems=problems,
-        attempted=len(runs),
-        correct=len(correct),
-        correct_share=len(correct) / problems,
-        fast=tuple(map(fast, thresholds)),
-        geometric_mean=statistics.geometric_mean(speedups) if speedups else None,
-        median=statistics.median(speedups) if speedups else None,
-        without_baseline=len(correct) - len(speedups),
-        with_caveat=sum(run.caveat is not None for run in runs),
-        in_several_revisions=sum(_has_several_revisions(results) for results in by_problem.values()),
-        statuses=dict(sorted(statuses.items())),
-        impossible=sum(run.impossible for run in correct),
-    )
-
-
-def latest(results: Sequence[Entry]) -> Entry:
-    return max(results, key=lambda result: (epoch_seconds(result.run.observed_at), result.run.digest))
-
-
-def _has_several_revisions(results: Sequence[Entry]) -> bool:
-    operations = {result.group.operation.digest for result in results}
-    return len(operations) > 1
-
-
-# Several models' KernelBench results side by side: wins by problem, and pass@k.
 
 
 @dataclass(frozen=True)
@@ -294,6 +143,61 @@ class Contests(Scores):
     contests: tuple[Contest, ...]
 
 
+def score(
+    reader: IndexReader, name: str, gpu: str | None, level: int | None, p: Sequence[float], problems: int | None
+) -> Scores:
+    """Score each attempt of the model or project `name`. Raise RefusedError if the index has none."""
+    attempts = _read_attempts(reader, level)
+    chosen = _attempts_named(attempts, name, gpu, level)
+    return Scores(tuple(score_of(attempt, attempts[attempt], p, problems) for attempt in chosen))
+
+
+def _read_attempts(reader: IndexReader, level: int | None) -> dict[Attempt, dict[int, list[Entry]]]:
+    """Return every attempt, with its results by the problem's number."""
+    entries = []
+    for entry in reader.catalog.operations:
+        problem = _PROBLEM_NAME.match(entry.name)
+        if problem and level in (None, int(problem[1])):
+            entries.append(entry)
+    results: list[Attempted] = []
+    for entry, found in zip(entries, reader.each(reader.operation, entries), strict=True):
+        results += results_in(entry, found.groups)
+    return by_attempt(results)
+
+
+def _attempts_named(attempts: Collection[Attempt], name: str, gpu: str | None, level: int | None) -> list[Attempt]:
+    """Return the attempts of the model or project `name`. Raise RefusedError if there is none."""
+    named = [attempt for attempt in attempts if _has_name(attempt.project, name)]
+    if not named:
+        raise _unknown_name(name, level, attempts)
+    if gpu:
+        fitting = environments_on(gpu, {attempt.environment for attempt in named}, name)
+        named = [attempt for attempt in named if attempt.environment in fitting]
+    return sorted(named, key=_attempt_order)
+
+
+def _has_name(project: Named, name: str) -> bool:
+    """Check a project's name. A model's provider, such as `openrouter/deepseek/`, may be left out."""
+    without_provider = project.title.rpartition("/")[2]
+    return squashed(name) in map(squashed, (project.name, project.title, without_provider))
+
+
+def _unknown_name(name: str, level: int | None, attempts: Iterable[Attempt]) -> RefusedError:
+    known = sorted({attempt.project.title for attempt in attempts})
+    if meant := nearest(name, known):
+        hint = f"Did you mean `{meant}`?"
+    else:
+        titles = listed(known, 10) or "none"
+        hint = f"It has {titles}."
+    in_level = f" in level {level}" if level else ""
+    message = f"The index has no KernelBench results of {shown(name)}{in_level}."
+    return not_found(name, message, hint)
+
+
+def _attempt_order(attempt: Attempt) -> tuple[str, str, int, str]:
+    return gpu_name(attempt.environment), attempt.environment.digest, attempt.level, repr(attempt)
+
+
 def contests(
     reader: IndexReader,
     names: Sequence[str],
@@ -301,17 +205,17 @@ def contests(
     level: int | None,
     thresholds: Sequence[float],
     problems: int | None,
-    ks: Sequence[int] = (),
+    ks: Sequence[int],
 ) -> Contests:
     """Set the models or projects `names` side by side. Raises RefusedError if the index lacks one of them."""
     if not 1 <= len(names) <= MAX_NAMES:
         raise wrong_argument("MODEL", f"There are {len(names)} names.", f"Give 1 to {MAX_NAMES}.")
     if any(k < 1 for k in ks):
         raise wrong_argument("k", "k is a number of samples.", "Give 1 or more.")
-    attempts = attempts_in(reader, level)
+    attempts = _read_attempts(reader, level)
     scores = {}
     for name in names:
-        for attempt in attempts_named(attempts, name, gpu, level):
+        for attempt in _attempts_named(attempts, name, gpu, level):
             scores[attempt] = score_of(attempt, attempts[attempt], thresholds, problems)
 
     settings: dict[tuple[int, str, Environment], dict[Attempt, list[Attempt]]] = defaultdict(dict)
@@ -328,28 +232,17 @@ def contests(
     return Contests(tuple(scores.values()), tuple(found))
 
 
-def pass_at_k(samples: int, correct: int, k: int) -> float:
-    """Return the chance that `k` of the samples, drawn without replacement, include a correct one."""
-    return 1 - math.comb(samples - correct, k) / math.comb(samples, k)
-
-
-def without_sample(attempt: Attempt) -> Attempt:
-    """Return what all the samples of one model have in common."""
-    return replace(attempt, label=_SAMPLE_SUFFIX.sub("", attempt.label))
-
-
-def sample_order(attempt: Attempt) -> tuple[int, str]:
-    """Return a sort key by which sample 9 comes before sample 10."""
-    return len(attempt.label), attempt.label
-
-
 def _results_of(samples: Sequence[Attempt], attempts: Mapping[Attempt, _Problems]) -> _Problems:
     """Return each problem's samples. Of several runs of one sample, the latest counts."""
     by_problem = defaultdict(list)
     for sample in samples:
         for number, results in attempts[sample].items():
-            by_problem[number].append(latest(results))
+            by_problem[number].append(_latest(results))
     return dict(by_problem)
+
+
+def _latest(results: Sequence[Entry]) -> Entry:
+    return max(results, key=lambda result: (epoch_seconds(result.run.observed_at), result.run.digest))
 
 
 def _judged_problems(results: Sequence[_Problems], minimum_effect: float) -> tuple[Problem, ...]:
@@ -423,3 +316,83 @@ def _mean_pass_at_k(by_problem: _Problems, k: int) -> PassAtK:
             chances.append(pass_at_k(len(samples), correct, k))
     share = sum(chances) / len(by_problem) if chances else None
     return PassAtK(k, share, len(chances))
+
+
+def pass_at_k(samples: int, correct: int, k: int) -> float:
+    """Return the chance that `k` of the samples, drawn without replacement, include a correct one."""
+    return 1 - math.comb(samples - correct, k) / math.comb(samples, k)
+
+
+def results_in(operation: CatalogEntry, groups: Iterable[Group]) -> Iterator[Attempted]:
+    """Yield the results of an operation, if it is a problem of KernelBench.
+
+    A run belongs to no attempt if it is withdrawn, has no project, or is not a timing.
+    """
+    problem = _PROBLEM_NAME.match(operation.name)
+    if not problem:
+        return
+    level, number = int(problem[1]), int(problem[2])
+    for result in entries_of(groups):
+        kernel, group = result.run.implementation, result.group
+        if kernel.project is None or (group.metric and group.metric.unit != "ns"):
+            continue
+        stated = _PRECISION.search(group.operation.title)
+        precision = stated[1] if stated else "fp32"
+        attempt = Attempt(level, kernel.project, kernel.label, kernel.revision, precision, group.environment)
+        yield attempt, number, result
+
+
+def by_attempt(results: Iterable[Attempted]) -> dict[Attempt, dict[int, list[Entry]]]:
+    attempts: dict[Attempt, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for attempt, number, result in results:
+        attempts[attempt][number].append(result)
+    return attempts
+
+
+def score_of(
+    attempt: Attempt, by_problem: _Problems, thresholds: Sequence[float] = (), level_size: int | None = None
+) -> Score:
+    problems = level_size or LEVEL_SIZES.get(attempt.level, 0)
+    if problems < len(by_problem):
+        message = f"Level {attempt.level} has results for {len(by_problem)} problems, more than its known size."
+        raise wrong_argument("--problems", message, "Pass its size as --problems, with --level.")
+    # The latest run counts, not the best, so that running a kernel again and again gains nothing.
+    runs = [_latest(results).run for results in by_problem.values()]
+    correct = [run for run in runs if run.rank]
+    speedups = [run.speedup for run in correct if run.speedup]
+    statuses = Counter(run.status for run in runs)
+    modules = [{result.group.operation.digest for result in results} for results in by_problem.values()]
+
+    def fast(p: float) -> FastP:
+        if p == 0:
+            return FastP(p, len(correct), len(correct) / problems)
+        if correct and not speedups:
+            return FastP(p, None, None)
+        count = sum(speedup > p for speedup in speedups)
+        return FastP(p, count, count / problems)
+
+    return Score(
+        **vars(attempt),
+        problems=problems,
+        attempted=len(runs),
+        correct=len(correct),
+        correct_share=len(correct) / problems,
+        fast=tuple(map(fast, thresholds or _DEFAULT_THRESHOLDS)),
+        geometric_mean=statistics.geometric_mean(speedups) if speedups else None,
+        median=statistics.median(speedups) if speedups else None,
+        without_baseline=len(correct) - len(speedups),
+        with_caveat=sum(run.caveat is not None for run in runs),
+        in_several_revisions=sum(len(versions) > 1 for versions in modules),
+        statuses=dict(sorted(statuses.items())),
+        impossible=sum(run.impossible for run in correct),
+    )
+
+
+def without_sample(attempt: Attempt) -> Attempt:
+    """Return what all the samples of one model have in common."""
+    return replace(attempt, label=_SAMPLE_SUFFIX.sub("", attempt.label))
+
+
+def sample_order(attempt: Attempt) -> tuple[int, str]:
+    """Return a sort key by which sample 9 comes before sample 10."""
+    return len(attempt.label), attempt.label

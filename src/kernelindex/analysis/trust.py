@@ -1,10 +1,12 @@
-"""How attestations and reruns change a run's evidence."""
+"""How attestations and reruns change a run's evidence.
+
+Only a controlled rerun has an effect, and only if a listed runner signed it in its own name.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import combinations
 from typing import get_args
 
@@ -14,7 +16,7 @@ from kernelindex.format.manifests import Manifest
 from kernelindex.format.names import squashed
 from kernelindex.format.published.dossier import Effect, Signature, Signed, Signer, Signers
 from kernelindex.format.published.index import Evidence
-from kernelindex.format.times import SECONDS_PER_DAY, epoch_seconds
+from kernelindex.format.times import epoch_seconds
 from kernelindex.format.units import NANOSECONDS_IN
 from kernelindex.registry.rules.partition import AnyRun, Partition, ResolvedRun, SignedAttestation
 from kernelindex.registry.rules.references import creation_order
@@ -53,75 +55,6 @@ _REASON_OF: dict[Signed, str] = {
     "unsigned": "UNSIGNED",
     "invalid": "BAD_SIGNATURE",
 }
-
-
-# Whether one run repeats another, and whether their figures agree.
-
-
-def reasons_no_rerun(run: ResolvedRun, rerun: ResolvedRun | None, partition: Partition) -> Iterator[str]:
-    """Yield the codes that say why `rerun` does not count as a rerun of `run`.
-
-    `rerun` is None if it is not among this partition's runs.
-    """
-    if rerun is None:
-        yield "OTHER_OPERATION"
-        return
-    if rerun.run.digest == run.run.digest:
-        yield "RERUN_IS_THE_RUN"
-    if run.run.spec["status"] != "passed":
-        yield "RUN_NOT_PASSED"
-    if reasons_unranked(rerun, partition):
-        yield "RERUN_NOT_RANKED"
-    if rerun.implementation.digest != run.implementation.digest:
-        yield "OTHER_IMPLEMENTATION"
-    if rerun.workload.digest != run.workload.digest:
-        yield "OTHER_WORKLOAD"
-    if rerun.protocol.digest != run.protocol.digest:
-        yield "OTHER_PROTOCOL"
-    if run.primary and rerun.primary and run.primary.metric != rerun.primary.metric:
-        yield "OTHER_METRIC"
-    if not same_gpu(run.environment, rerun.environment):
-        yield "OTHER_GPU"
-
-
-def their_value(run: ResolvedRun, rerun: ResolvedRun | None, observed_ns: int | None) -> float | None:
-    """Return the attester's figure in the run's unit, or None if there is no comparable one."""
-    if run.primary is None:
-        return None
-    if rerun and rerun.primary and rerun.primary.metric == run.primary.metric:
-        return rerun.primary.value
-    scale = NANOSECONDS_IN.get(run.primary.metric.unit)
-    if observed_ns is None or scale is None:
-        return None
-    return observed_ns if scale == 1 else observed_ns / scale
-
-
-def relative_difference(value: float, original: float) -> float | None:
-    """Return the difference as a fraction of `original`, or None if it cannot be computed."""
-    share = (value - original) / original if original > 0 else math.inf
-    return share if math.isfinite(share) else None
-
-
-def figures_agree(value: float, original: float, tolerance: float) -> bool:
-    return is_within(value, original, tolerance)
-
-
-def same_gpu(environment: Manifest, other: Manifest) -> bool:
-    first = environment.spec["hardware"]
-    second = other.spec["hardware"]
-    if first["vendor"] != second["vendor"] or first["product"] != second["product"]:
-        return False
-    # These fields count only if both environments state them.
-    for field in ("formFactor", "architecture"):
-        stated = {first.get(field), second.get(field)} - {None, "unknown"}
-        if len(stated) > 1:
-            return False
-    return True
-
-
-# How attestations change a run's evidence.
-#
-# Only a controlled rerun has an effect, and only if a listed runner signed it in its own name.
 
 
 @dataclass(frozen=True)
@@ -184,11 +117,7 @@ class Trust:
 
     def of(self, resolved: AnyRun, effect: Effect) -> list[Assessment]:
         """Return the assessments that attest the run and have this effect."""
-        matching = []
-        for assessment in self.about(resolved):
-            if assessment.run is resolved and assessment.effect == effect:
-                matching.append(assessment)
-        return matching
+        return [one for one in self.about(resolved) if one.run is resolved and one.effect == effect]
 
     def made_by_runner(self, resolved: ResolvedRun) -> list[Assessment]:
         """Return the assessments that show that a runner made this run.
@@ -209,7 +138,7 @@ class Trust:
             return "replicated"
         if confirming or self.made_by_runner(resolved):
             return "verified"
-        return evidence_level(resolved.missing_for_reproducible)
+        return "reported" if resolved.missing_for_reproducible else "reproducible"
 
     def is_disputed(self, resolved: AnyRun) -> bool:
         return bool(self.of(resolved, "disputes"))
@@ -244,11 +173,12 @@ def _assess(
     keys = [_key_use(signature, signers, spec["author"]) for signature in attested.signatures]
     keys.sort(key=lambda use: (_BEST_FIRST.index(use.signed), use.signature.key.fingerprint))
     signed = _how_signed(attested, keys)
-    runners = _listed_runners(keys) if signed == "listed" else ()
+    listed_signers = [use.signer for use in keys if use.signed == "listed" and use.signer]
+    runners = tuple(signer for signer in listed_signers if signer.role == "runner") if signed == "listed" else ()
     value = None
     agrees = None
     if isinstance(run, ResolvedRun):
-        value = their_value(run, rerun, spec.get("observedNs"))
+        value = _attested_value(run, rerun, spec.get("observedNs"))
     if value is not None and run.primary:
         agrees = figures_agree(value, run.primary.value, tolerance)
     retracted = bool(partition.corrections.reasons(attested.manifest.digest))
@@ -262,7 +192,7 @@ def _assess(
         if not runners:
             reasons.append(_REASON_OF[signed])
         if "rerunDigest" in spec and isinstance(run, ResolvedRun):
-            reasons += reasons_no_rerun(run, rerun, partition)
+            reasons += _reasons_no_rerun(run, rerun, partition)
         elif agrees is False:
             # It vouches for the run but gives another figure, so its author meant to name a rerun.
             reasons.append("FIGURE_DISAGREES")
@@ -281,22 +211,6 @@ def _assess(
     )
 
 
-def _how_signed(attested: SignedAttestation, keys_best_first: Sequence[KeyUse]) -> Signed:
-    if attested.has_bad_signature:
-        return "invalid"
-    if not keys_best_first:
-        return "unsigned"
-    return keys_best_first[0].signed
-
-
-def _listed_runners(keys: Sequence[KeyUse]) -> tuple[Signer, ...]:
-    runners = []
-    for use in keys:
-        if use.signed == "listed" and use.signer and use.signer.role == "runner":
-            runners.append(use.signer)
-    return tuple(runners)
-
-
 def _key_use(signature: Signature, signers: Signers, author: str) -> KeyUse:
     signer = signers.get(signature.key.fingerprint)
     if signer is None:
@@ -308,25 +222,82 @@ def _key_use(signature: Signature, signers: Signers, author: str) -> KeyUse:
     return KeyUse(signature, signer, "listed")
 
 
+def _how_signed(attested: SignedAttestation, keys_best_first: Sequence[KeyUse]) -> Signed:
+    if attested.has_bad_signature:
+        return "invalid"
+    if not keys_best_first:
+        return "unsigned"
+    return keys_best_first[0].signed
+
+
+def _attested_value(run: ResolvedRun, rerun: ResolvedRun | None, observed_ns: int | None) -> float | None:
+    """Return the attester's figure in the run's unit, or None if there is no comparable one."""
+    if run.primary is None:
+        return None
+    if rerun and rerun.primary and rerun.primary.metric == run.primary.metric:
+        return rerun.primary.value
+    scale = NANOSECONDS_IN.get(run.primary.metric.unit)
+    if observed_ns is None or scale is None:
+        return None
+    return observed_ns if scale == 1 else observed_ns / scale
+
+
+def _reasons_no_rerun(run: ResolvedRun, rerun: ResolvedRun | None, partition: Partition) -> Iterator[str]:
+    """Yield the codes that say why `rerun` does not count as a rerun of `run`.
+
+    `rerun` is None if it is not among this partition's runs.
+    """
+    if rerun is None:
+        yield "OTHER_OPERATION"
+        return
+    if rerun.run.digest == run.run.digest:
+        yield "RERUN_IS_THE_RUN"
+    if run.run.spec["status"] != "passed":
+        yield "RUN_NOT_PASSED"
+    if reasons_unranked(rerun, partition):
+        yield "RERUN_NOT_RANKED"
+    if rerun.implementation.digest != run.implementation.digest:
+        yield "OTHER_IMPLEMENTATION"
+    if rerun.workload.digest != run.workload.digest:
+        yield "OTHER_WORKLOAD"
+    if rerun.protocol.digest != run.protocol.digest:
+        yield "OTHER_PROTOCOL"
+    if run.primary and rerun.primary and run.primary.metric != rerun.primary.metric:
+        yield "OTHER_METRIC"
+    if not same_gpu(run.environment, rerun.environment):
+        yield "OTHER_GPU"
+
+
+def figures_agree(value: float, original: float, tolerance: float) -> bool:
+    return is_within(value, original, tolerance)
+
+
+def same_gpu(environment: Manifest, other: Manifest) -> bool:
+    first = environment.spec["hardware"]
+    second = other.spec["hardware"]
+    if first["vendor"] != second["vendor"] or first["product"] != second["product"]:
+        return False
+    # These fields count only if both environments state them.
+    for field in ("formFactor", "architecture"):
+        stated = {first.get(field), second.get(field)} - {None, "unknown"}
+        if len(stated) > 1:
+            return False
+    return True
+
+
+def relative_difference(value: float, original: float) -> float | None:
+    """Return the difference as a fraction of `original`, or None if it cannot be computed."""
+    share = (value - original) / original if original > 0 else math.inf
+    return share if math.isfinite(share) else None
+
+
 def _independent(first: Assessment, second: Assessment) -> bool:
     """Say whether these are two different reruns, by two runners with no operator in common."""
     if first.rerun is second.rerun:
         return False
     if first.runners[0].is_called(second.runners[0].handle):
         return False
-    first_operators = {_operator(runner) for runner in first.runners}
-    second_operators = {_operator(runner) for runner in second.runners}
+    # `Acme Lab` and `acme-lab` are one operator.
+    first_operators = {squashed(runner.operator or "") for runner in first.runners}
+    second_operators = {squashed(runner.operator or "") for runner in second.runners}
     return first_operators.isdisjoint(second_operators)
-
-
-def _operator(runner: Signer) -> str:
-    """Return the operator's name in a form in which `Acme Lab` and `acme-lab` are equal."""
-    return squashed(runner.operator or "")
-
-
-def evidence_level(missing: tuple[str, ...]) -> Evidence:
-    return "reported" if missing else "reproducible"
-
-
-def is_stale(observed_at: str, as_of: Decimal, stale_after_days: int) -> bool:
-    return as_of - epoch_seconds(observed_at) > stale_after_days * SECONDS_PER_DAY

@@ -24,9 +24,6 @@ if TYPE_CHECKING:
 _gpu_option = click.option("--gpu", metavar="NAME", help="Such as h100. Default: each GPU by itself.")
 
 
-# `search`.
-
-
 def _axes(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
     axes: dict[str, int] = {}
     for text in given:
@@ -69,9 +66,6 @@ def search_command(
         output_format,
         failed=lambda found: not found.matches,
     )
-
-
-# The commands that read a published index.
 
 
 @click.command("show")
@@ -159,9 +153,6 @@ def verify_command(
     )
 
 
-# `model`, `get` and `mcp`.
-
-
 @click.command("model")
 @click.argument("model", metavar="[NAME|CONFIG.JSON]", required=False)
 @click.option("--gpu", metavar="NAME", help="Such as b200 or 'h100 pcie'.")
@@ -236,9 +227,6 @@ def mcp_command(index_options: "IndexOptions") -> None:
     attempt(serve, reads_only=True)
 
 
-# `serving`.
-
-
 def _limits(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, str]]:
     pairs = []
     for text in given:
@@ -286,9 +274,6 @@ def serving_command(index_options: "IndexOptions", words: tuple[str, ...], outpu
         output_format,
         failed=lambda found: not found.qualifying,
     )
-
-
-# The commands that set revisions and models side by side.
 
 
 def _percentage(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:

@@ -125,27 +125,25 @@ class Index:
 
     def group(self, reference: str) -> Group:
         """Return one group. This reads all of index.json, the only file that lists every group's key."""
-        return self._answer(lambda reader: _group(reader, _digest_of(reader, reference, "group")))
+        return self._answer(lambda reader: reader.group(_digest_of(reader, reference, "group")))
 
     def operation(self, reference: str) -> OperationGroups:
-        return self._answer(lambda reader: _operation(reader, _digest_of(reader, reference, "operation")))
+        return self._answer(lambda reader: reader.operation_with(_digest_of(reader, reference, "operation")))
 
     def find(self, reference: str) -> Found:
         from kernelindex.index.lookup import SERVING_KINDS, look_up
 
         def found(reader: Reader) -> Found:
             kind, digest = look_up(reader, reference, "run", "group", "operation", *SERVING_KINDS)
-            if kind == "serving run":
-                return reader.serving_dossier(digest)
-            if kind == "cohort":
-                return reader.cohort(digest)
-            if kind == "model":
-                return reader.serving_model(digest)
-            if kind == "run":
-                return reader.dossier(digest)
-            if kind == "group":
-                return _group(reader, digest)
-            return _operation(reader, digest)
+            read: dict[TargetKind, Callable[[str], Found]] = {
+                "run": reader.dossier,
+                "group": reader.group,
+                "operation": reader.operation_with,
+                "serving run": reader.serving_dossier,
+                "cohort": reader.cohort,
+                "model": reader.serving_model,
+            }
+            return read[kind](digest)
 
         return self._answer(found)
 
@@ -204,9 +202,9 @@ class Index:
         problems: int | None = None,
     ) -> Scores:
         """Return KernelBench's figures for a model or project: one score per level, machine, revision and sample."""
-        from kernelindex.analysis.scores import DEFAULT_THRESHOLDS, score
+        from kernelindex.analysis.scores import score
 
-        return self._answer(lambda reader: score(reader, name, gpu, level, p or DEFAULT_THRESHOLDS, problems))
+        return self._answer(lambda reader: score(reader, name, gpu, level, p, problems))
 
     def model(
         self,
@@ -250,9 +248,9 @@ class Index:
         k: Sequence[int] = (),
     ) -> Contests:
         """Set models or projects side by side: their scores, wins by problem, and pass@k."""
-        from kernelindex.analysis.scores import DEFAULT_THRESHOLDS, contests
+        from kernelindex.analysis.scores import contests
 
-        return self._answer(lambda reader: contests(reader, names, gpu, level, p or DEFAULT_THRESHOLDS, problems, k))
+        return self._answer(lambda reader: contests(reader, names, gpu, level, p, problems, k))
 
     def history(self, name: str, *, gpu: str | None = None) -> History:
         """Return the figures of a project, kernel or operation over its revisions, and their lasting steps."""
@@ -342,15 +340,6 @@ def _digest_of(reader: Reader, reference: str, kind: TargetKind) -> str:
 
 def _run(reader: Reader, reference: str) -> Dossier:
     return reader.dossier(_digest_of(reader, reference, "run"))
-
-
-def _group(reader: Reader, key: str) -> Group:
-    return next(group for group in reader.groups if group.key == key)
-
-
-def _operation(reader: Reader, digest: str) -> OperationGroups:
-    entry = next(entry for entry in reader.catalog.operations if entry.digest == digest)
-    return reader.operation(entry)
 
 
 def is_path(model: str) -> bool:

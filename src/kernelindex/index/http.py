@@ -28,39 +28,6 @@ _MIN_BYTES_PER_SECOND = 10_000
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
-# The credentials for a private index. They are sent to its host alone, and never printed or stored.
-
-
-def credentials_for(url: httpx.URL) -> httpx.Auth | None:
-    """Use the password in the address, else the token, else .netrc. Raises SetupError for a malformed token.
-
-    httpx drops the header when a redirect leads to another host.
-    """
-    if url.userinfo:
-        return httpx.BasicAuth(url.username, url.password)
-    if token := _token_for(url):
-        return _BearerAuth(token)
-    try:
-        return httpx.NetRCAuth(os.environ.get("NETRC"))
-    except (OSError, UnicodeError, netrc.NetrcParseError):  # A parse error's message may quote a password.
-        return None
-
-
-def _token_for(url: httpx.URL) -> str | None:
-    """Return the token, unless KERNELINDEX_INDEX shows that it is meant for another server."""
-    usual_index = os.environ.get("KERNELINDEX_INDEX")
-    if usual_index and not _same_server(httpx.URL(usual_index), url):
-        return None
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    if not (token.isascii() and token.isprintable()):
-        raise wrong_argument(TOKEN_VARIABLE, "The token is not one line of ASCII text.", "Copy it again.")
-    return token
-
-
-def _same_server(first: httpx.URL, second: httpx.URL) -> bool:
-    return (first.scheme, first.netloc) == (second.scheme, second.netloc)
-
-
 class _BearerAuth(httpx.Auth):
     def __init__(self, token: str) -> None:
         self._token = token
@@ -68,9 +35,6 @@ class _BearerAuth(httpx.Auth):
     def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
         request.headers["Authorization"] = f"Bearer {self._token}"
         yield request
-
-
-# An index on a web server: conditional requests, time-outs and a few retries.
 
 
 class _TransientError(Exception):
@@ -95,7 +59,7 @@ class HttpOrigin:
             self._query = f"?{url.query.decode()}" if url.query else ""
             self._base = str(url.copy_with(userinfo=b"", raw_path=path, fragment=None))
             self._client = httpx.Client(
-                auth=credentials_for(url),
+                auth=_credentials_for(url),
                 headers={"User-Agent": f"kernelindex-registry/{__version__}"},
                 timeout=timeout,
                 follow_redirects=True,
@@ -198,6 +162,37 @@ class HttpOrigin:
     def _unreachable(self, path: str, message: str) -> SetupError:
         hint = "Check the address, your access and your connection. --timeout allows more time."
         return SetupError(self.place(path).error("unreachable", message, hint))
+
+
+def _credentials_for(url: httpx.URL) -> httpx.Auth | None:
+    """Use the password in the address, else the token, else .netrc. Raises SetupError for a malformed token.
+
+    They are never printed or stored, and go to the index's host alone: httpx drops the header when a redirect leads
+    to another.
+    """
+    if url.userinfo:
+        return httpx.BasicAuth(url.username, url.password)
+    if token := _token_for(url):
+        return _BearerAuth(token)
+    try:
+        return httpx.NetRCAuth(os.environ.get("NETRC"))
+    except (OSError, UnicodeError, netrc.NetrcParseError):  # A parse error's message may quote a password.
+        return None
+
+
+def _token_for(url: httpx.URL) -> str | None:
+    """Return the token, unless KERNELINDEX_INDEX shows that it is meant for another server."""
+    usual_index = os.environ.get("KERNELINDEX_INDEX")
+    if usual_index and not _same_server(httpx.URL(usual_index), url):
+        return None
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise wrong_argument(TOKEN_VARIABLE, "The token is not one line of ASCII text.", "Copy it again.")
+    return token
+
+
+def _same_server(first: httpx.URL, second: httpx.URL) -> bool:
+    return (first.scheme, first.netloc) == (second.scheme, second.netloc)
 
 
 def _folder_path(url: httpx.URL) -> bytes:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Literal
 
+from kernelindex.analysis.published import not_found
 from kernelindex.format.digests import hex_in, short
 from kernelindex.format.findings import Place, RefusedError, nearest, shown
 from kernelindex.format.names import squashed
@@ -45,7 +46,7 @@ def look_up(reader: Reader, text: str, *kinds: TargetKind) -> tuple[TargetKind, 
         raise RefusedError(place.error("wrong-kind", message, "`kernelindex show` prints it, and its cohort."))
     if "run" in kinds and _fits(reader, text, "group"):
         message = "That is a group, and this takes one run."
-        raise RefusedError(place.error("not-found", message, "`kernelindex show` lists the group's runs."))
+        raise not_found(text, message, "`kernelindex show` lists the group's runs.")
     names = [entry.name for entry in _operations(reader, kinds)]
     if "model" in kinds:
         names += (model.name for model in reader.serving.models)
@@ -56,7 +57,7 @@ def look_up(reader: Reader, text: str, *kinds: TargetKind) -> tuple[TargetKind, 
     # Where both sorts were searched, the words for kernels stand for all.
     nouns = [kind for kind in kinds if kind not in SERVING_KINDS] or kinds
     any_kind = listed(nouns).replace(" and ", " or ")
-    raise RefusedError(place.error("not-found", f"The index has no {any_kind} {shown(text)}.", hint))
+    raise not_found(text, f"The index has no {any_kind} {shown(text)}.", hint)
 
 
 def _candidates(reader: Reader, text: str, kinds: Collection[TargetKind]) -> Iterator[_Fitting]:

@@ -27,7 +27,6 @@ from kernelindex.format.published.index import (
     OperationGroups,
     Source,
 )
-from kernelindex.format.published.paths import SERVING_PATH, model_path
 from kernelindex.format.published.serving import Cohort, ModelCohorts, ModelEntry, ServingIndex
 from kernelindex.format.schemas import all_schemas, schema_folder
 from kernelindex.format.serialise import to_json
@@ -43,9 +42,6 @@ from kernelindex.registry.tree import Tree
 MAX_LEADERS = 12
 
 
-# Publishes one partition, in its worker: the operation's file, and each run's dossier and attestations.
-
-
 @dataclass(frozen=True)
 class PublishedPartition:
     """What `publish_index` and the build's report need to know about one partition."""
@@ -56,119 +52,7 @@ class PublishedPartition:
     checksums: dict[str, str]
     artifacts: frozenset[str]
     leaders: tuple[Group, ...]
-    run_names: frozenset[str] = frozenset()
-
-
-def publish_operations(
-    registry: Registry, context: RankingContext, output: Output, partition: Partition
-) -> PublishedPartition:
-    groups = ranked_groups(partition, context)
-    for path, content in partition_files(partition, groups, context, registry.settings, registry.sources):
-        output.write_json(path, content)
-    entries = [catalog_entry(one, groups, output.checksums) for one in partition.operations]
-    artifacts: set[str] = set()
-    for resolved in partition.runs:
-        artifacts.update(resolved.stored_sizes)
-    return PublishedPartition(
-        entries=tuple(entries),
-        groups={group.key: to_json(group) for group in groups},
-        checksums=output.checksums,
-        artifacts=frozenset(artifacts),
-        leaders=first_leaders(groups),
-        run_names=frozenset(resolved.run.name for resolved in partition.runs),
-    )
-
-
-def partition_files(
-    partition: Partition,
-    groups: Sequence[Group],
-    context: RankingContext,
-    settings: Settings,
-    sources: Mapping[str, Source],
-) -> Iterator[tuple[str, object]]:
-    """Yield the path and content of each file of a partition. `verify` uses this too."""
-    runs = {resolved.run.digest: resolved for resolved in partition.runs}
-    trust = context.trust_in(partition)
-    for group in groups:
-        for dossier in dossiers(group, runs, partition.corrections, settings, sources, trust):
-            yield dossier.links.json, dossier
-            if dossier.links.attestations:
-                about_run = trust.about(runs[dossier.digest])
-                sealed = tuple(sealed_attestation(one, partition.corrections) for one in about_run)
-                attestations = RunAttestations(
-                    FORMAT_VERSION,
-                    dossier.digest,
-                    dossier.value,
-                    dossier.metric,
-                    dossier.evidence,
-                    dossier.disputed,
-                    sealed,
-                )
-                yield dossier.links.attestations, attestations
-    for operation in partition.operations:
-        own_groups = _groups_of(operation, groups)
-        summary = _summary(operation, own_groups)
-        content = OperationGroups(FORMAT_VERSION, summary, operation.document, own_groups)
-        yield paths.operation_path(operation.digest), content
-
-
-def first_leaders(groups: Iterable[Group]) -> tuple[Group, ...]:
-    """Return the first few groups that have a leader, in reading order, with only their best runs."""
-    with_leader = [group for group in groups if group.best]
-    with_leader.sort(key=_reading_order)
-    leaders = []
-    for group in with_leader[:MAX_LEADERS]:
-        best = tuple(run for run in group.runs if run.digest == group.best)
-        leaders.append(replace(group, runs=best, records=()))
-    return tuple(leaders)
-
-
-def _reading_order(group: Group) -> tuple[object, ...]:
-    sizes = list(group.workload.axes.items())
-    return group.operation.title.lower(), sizes, group.environment.title, group.key
-
-
-def catalog_entry(operation: Manifest, groups: Sequence[Group], checksums: Mapping[str, str]) -> CatalogEntry:
-    groups = _groups_of(operation, groups)
-    summary = _summary(operation, groups)
-    path = paths.operation_path(operation.digest)
-    aliases = re.findall(r"[^\s,]+", operation.labels.get("aliases", ""))
-    dtypes: set[str] = set()
-    sources: set[str] = set()
-    kernels = [run.implementation for group in groups for run in group.runs]
-    projects = {(kernel.project.name, kernel.project.title) for kernel in kernels if kernel.project}
-    for group in groups:
-        dtypes.update(group.workload.dtypes)
-        sources.update(run.source for run in group.runs if run.source)
-    return CatalogEntry(
-        **vars(summary),
-        terms=tuple(dict.fromkeys((summary.name, summary.title, summary.family, *aliases))),
-        gpus=_distinct(group.environment.product for group in groups),
-        dtypes=_distinct(dtypes),
-        sources=_distinct(sources),
-        group_count=len(groups),
-        run_count=sum(len(group.runs) for group in groups),
-        file=path,
-        checksum=checksums[path],
-        machines=_distinct(machine_words(group.environment) for group in groups),
-        projects=dict(sorted(projects)),
-        languages=_distinct(kernel.language for kernel in kernels),
-    )
-
-
-def _summary(operation: Manifest, groups: Sequence[Group]) -> Operation:
-    return operation_summary(operation, {axis for group in groups for axis in group.workload.axes})
-
-
-def _groups_of(operation: Manifest, groups: Sequence[Group]) -> tuple[Group, ...]:
-    return tuple(group for group in groups if group.operation.digest == operation.digest)
-
-
-def _distinct(words: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(words)))
-
-
-# Publishes the serving results: each model's file and dossiers in its worker, and then serving.json.
+    run_names: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -177,71 +61,6 @@ class PublishedModels:
 
     models: Sequence[ModelEntry]
     cohorts: Sequence[Cohort]
-
-
-def publish_models(
-    registry: Registry, context: RankingContext, output: Output, partition: Partition
-) -> PublishedModels:
-    cohorts = cohorts_of(partition, context)
-    for path, content in model_files(partition, cohorts, context, registry.settings, registry.sources):
-        output.write_json(path, content)
-    return PublishedModels(model_entries(partition, cohorts), cohorts)
-
-
-def model_files(
-    partition: Partition,
-    cohorts: Sequence[Cohort],
-    context: RankingContext,
-    settings: Settings,
-    sources: Mapping[str, Source],
-) -> Iterator[tuple[str, object]]:
-    """Yield the path and content of each serving file of a partition. `verify` uses this too."""
-    for model in partition.models:
-        own_cohorts = _cohorts_of_model(model, cohorts)
-        yield model_path(model.digest), ModelCohorts(FORMAT_VERSION, model_summary(model), model.document, own_cohorts)
-        for dossier in serving_dossiers(partition, own_cohorts, context, settings, sources):
-            yield dossier.links.json, dossier
-
-
-def model_entries(partition: Partition, cohorts: Sequence[Cohort]) -> list[ModelEntry]:
-    entries = []
-    for model in partition.models:
-        own_cohorts = _cohorts_of_model(model, cohorts)
-        entry = ModelEntry(
-            **vars(model_summary(model)),
-            cohort_count=len(own_cohorts),
-            run_count=sum(len(cohort.runs) for cohort in own_cohorts),
-            file=model_path(model.digest),
-        )
-        entries.append(entry)
-    return entries
-
-
-def serving_index(models: Sequence[ModelEntry], cohorts: Sequence[Cohort]) -> ServingIndex:
-    return ServingIndex(
-        FORMAT_VERSION,
-        tuple(sorted(models, key=lambda model: model.digest)),
-        tuple(sorted(cohorts, key=lambda cohort: cohort.key)),
-    )
-
-
-def publish_serving(partitions: Sequence[PublishedModels], folder: Path) -> dict[str, str]:
-    """Write serving.json, and return its checksum by its path."""
-    output = Output(folder)
-    models: list[ModelEntry] = []
-    cohorts: list[Cohort] = []
-    for partition in partitions:
-        models += partition.models
-        cohorts += partition.cohorts
-    output.write_json(SERVING_PATH, serving_index(models, cohorts))
-    return output.checksums
-
-
-def _cohorts_of_model(model: Manifest, cohorts: Sequence[Cohort]) -> tuple[Cohort, ...]:
-    return tuple(cohort for cohort in cohorts if cohort.model.digest == model.digest)
-
-
-# Publishes one partition, whether it is an operation's or a model's.
 
 
 @dataclass(frozen=True)
@@ -262,11 +81,137 @@ class PublishedFiles:
 
 
 def publish_files(registry: Registry, context: RankingContext, output: Output, partition: Partition) -> PublishedFiles:
-    serving = publish_models(registry, context, output, partition)
-    return PublishedFiles(publish_operations(registry, context, output, partition), serving)
+    """Publish one partition, whether it is an operation's or a model's."""
+    cohorts = cohorts_of(partition, context)
+    groups = ranked_groups(partition, context)
+    files = chain(
+        model_files(partition, cohorts, context, registry.settings, registry.sources),
+        operation_files(partition, groups, context, registry.settings, registry.sources),
+    )
+    for path, content in files:
+        output.write_json(path, content)
+    kernels = PublishedPartition(
+        entries=tuple(catalog_entry(one, groups, output.checksums) for one in partition.operations),
+        groups={group.key: to_json(group) for group in groups},
+        checksums=output.checksums,
+        artifacts=frozenset(digest for resolved in partition.runs for digest in resolved.stored_sizes),
+        leaders=first_leaders(groups),
+        run_names=frozenset(resolved.run.name for resolved in partition.runs),
+    )
+    return PublishedFiles(kernels, PublishedModels(model_entries(partition, cohorts), cohorts))
 
 
-# Publishes the files that span partitions.
+def catalog_entry(operation: Manifest, groups: Sequence[Group], checksums: Mapping[str, str]) -> CatalogEntry:
+    groups = _groups_of(operation, groups)
+    summary = _operation_summary(operation, groups)
+    path = paths.operation_path(operation.digest)
+    aliases = re.findall(r"[^\s,]+", operation.labels.get("aliases", ""))
+    runs = [run for group in groups for run in group.runs]
+    kernels = [run.implementation for run in runs]
+    projects = {(kernel.project.name, kernel.project.title) for kernel in kernels if kernel.project}
+    return CatalogEntry(
+        **vars(summary),
+        terms=tuple(dict.fromkeys((summary.name, summary.title, summary.family, *aliases))),
+        gpus=_distinct(group.environment.product for group in groups),
+        dtypes=_distinct(dtype for group in groups for dtype in group.workload.dtypes),
+        sources=_distinct(run.source for run in runs if run.source),
+        group_count=len(groups),
+        run_count=len(runs),
+        file=path,
+        checksum=checksums[path],
+        machines=_distinct(machine_words(group.environment) for group in groups),
+        projects=dict(sorted(projects)),
+        languages=_distinct(kernel.language for kernel in kernels),
+    )
+
+
+def _groups_of(operation: Manifest, groups: Sequence[Group]) -> tuple[Group, ...]:
+    return tuple(group for group in groups if group.operation.digest == operation.digest)
+
+
+def _operation_summary(operation: Manifest, groups: Sequence[Group]) -> Operation:
+    return operation_summary(operation, {axis for group in groups for axis in group.workload.axes})
+
+
+def _distinct(words: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(words)))
+
+
+def first_leaders(groups: Iterable[Group]) -> tuple[Group, ...]:
+    """Return the first few groups that have a leader, in reading order, with only their best runs."""
+    with_leader = [group for group in groups if group.best]
+    with_leader.sort(key=_reading_order)
+    leaders = []
+    for group in with_leader[:MAX_LEADERS]:
+        best = tuple(run for run in group.runs if run.digest == group.best)
+        leaders.append(replace(group, runs=best, records=()))
+    return tuple(leaders)
+
+
+def _reading_order(group: Group) -> tuple[object, ...]:
+    sizes = list(group.workload.axes.items())
+    return group.operation.title.lower(), sizes, group.environment.title, group.key
+
+
+def model_entries(partition: Partition, cohorts: Sequence[Cohort]) -> list[ModelEntry]:
+    entries = []
+    for model in partition.models:
+        own_cohorts = _cohorts_of_model(model, cohorts)
+        entry = ModelEntry(
+            **vars(model_summary(model)),
+            cohort_count=len(own_cohorts),
+            run_count=sum(len(cohort.runs) for cohort in own_cohorts),
+            file=paths.model_path(model.digest),
+        )
+        entries.append(entry)
+    return entries
+
+
+def _cohorts_of_model(model: Manifest, cohorts: Sequence[Cohort]) -> tuple[Cohort, ...]:
+    return tuple(cohort for cohort in cohorts if cohort.model.digest == model.digest)
+
+
+def operation_files(
+    partition: Partition,
+    groups: Sequence[Group],
+    context: RankingContext,
+    settings: Settings,
+    sources: Mapping[str, Source],
+) -> Iterator[tuple[str, object]]:
+    """Yield the path and content of each file of a partition. `verify` uses this too."""
+    runs = {resolved.run.digest: resolved for resolved in partition.runs}
+    trust = context.trust_in(partition)
+    for group in groups:
+        for dossier in dossiers(group, runs, partition.corrections, settings, sources, trust):
+            yield dossier.links.json, dossier
+            if dossier.links.attestations:
+                about_run = trust.about(runs[dossier.digest])
+                sealed = tuple(sealed_attestation(one, partition.corrections) for one in about_run)
+                standing = (dossier.value, dossier.metric, dossier.evidence, dossier.disputed)
+                yield dossier.links.attestations, RunAttestations(FORMAT_VERSION, dossier.digest, *standing, sealed)
+    for operation in partition.operations:
+        own_groups = _groups_of(operation, groups)
+        summary = _operation_summary(operation, own_groups)
+        content = OperationGroups(FORMAT_VERSION, summary, operation.document, own_groups)
+        yield paths.operation_path(operation.digest), content
+
+
+def model_files(
+    partition: Partition,
+    cohorts: Sequence[Cohort],
+    context: RankingContext,
+    settings: Settings,
+    sources: Mapping[str, Source],
+) -> Iterator[tuple[str, object]]:
+    """Yield the path and content of each serving file of a partition. `verify` uses this too."""
+    for model in partition.models:
+        own_cohorts = _cohorts_of_model(model, cohorts)
+        yield (
+            paths.model_path(model.digest),
+            ModelCohorts(FORMAT_VERSION, model_summary(model), model.document, own_cohorts),
+        )
+        for dossier in serving_dossiers(partition, own_cohorts, context, settings, sources):
+            yield dossier.links.json, dossier
 
 
 def publish_index(
@@ -328,3 +273,20 @@ def _index_parts(header: Header, groups: dict[str, bytes]) -> Iterator[bytes]:
             yield b",\n"
         yield groups[key]
     yield b"\n]}\n"
+
+
+def publish_serving(partitions: Sequence[PublishedModels], folder: Path) -> dict[str, str]:
+    """Write serving.json, and return its checksum by its path."""
+    output = Output(folder)
+    models = [model for partition in partitions for model in partition.models]
+    cohorts = [cohort for partition in partitions for cohort in partition.cohorts]
+    output.write_json(paths.SERVING_PATH, serving_index(models, cohorts))
+    return output.checksums
+
+
+def serving_index(models: Sequence[ModelEntry], cohorts: Sequence[Cohort]) -> ServingIndex:
+    return ServingIndex(
+        FORMAT_VERSION,
+        tuple(sorted(models, key=lambda model: model.digest)),
+        tuple(sorted(cohorts, key=lambda cohort: cohort.key)),
+    )

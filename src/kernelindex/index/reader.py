@@ -91,27 +91,30 @@ class Reader:
     @cached_property
     def serving(self) -> ServingIndex:
         """Return every model and cohort. An index that was built without serving.json has none."""
-        from kernelindex.format.published.paths import SERVING_PATH
         from kernelindex.format.published.serving import ServingIndex
 
-        if SERVING_PATH not in self.checksums:
+        if paths.SERVING_PATH not in self.checksums:
             return ServingIndex(FORMAT_VERSION, models=(), cohorts=())
-        return self._typed_file(ServingIndex, SERVING_PATH)
+        return self._typed_file(ServingIndex, paths.SERVING_PATH)
 
     def serving_model(self, digest: str) -> ModelCohorts:
-        from kernelindex.format.published.paths import model_path
         from kernelindex.format.published.serving import ModelCohorts
 
-        return self._typed_file(ModelCohorts, model_path(digest))
+        return self._typed_file(ModelCohorts, paths.model_path(digest))
+
+    def group(self, key: str) -> Group:
+        return next(group for group in self.groups if group.key == key)
+
+    def operation_with(self, digest: str) -> OperationGroups:
+        return self.operation(next(entry for entry in self.catalog.operations if entry.digest == digest))
 
     def cohort(self, key: str) -> Cohort:
         return next(cohort for cohort in self.serving.cohorts if cohort.key == key)
 
     def serving_dossier(self, digest: str) -> ServingDossier:
-        from kernelindex.format.published.paths import serving_dossier_path
         from kernelindex.format.published.serving import ServingDossier
 
-        return self._typed_file(ServingDossier, serving_dossier_path(digest))
+        return self._typed_file(ServingDossier, paths.serving_dossier_path(digest))
 
     def each(self, read: Callable[[_Item], T], items: Iterable[_Item]) -> Iterator[T]:
         """Yield `read(item)` for each item, in order. Several are read at once if the origin allows it.

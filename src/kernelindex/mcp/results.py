@@ -26,9 +26,6 @@ _MAX_PIECE_LENGTH = 6500
 _Row = TypeVar("_Row", bound=BaseModel)
 
 
-# What every tool's result shares: a size limit, pages, and marks around text that strangers wrote.
-
-
 def marked(text: str, width: int = _TEXT_WIDTHS[0]) -> str:
     """Put text between marks that it cannot close, on one line and with no invisible character."""
     plain = inert(text).replace("«", "<<").replace("»", ">>")
@@ -104,7 +101,7 @@ def _bytes_to_send(text: str) -> int:
     return len(once.encode()) + len(twice.encode())
 
 
-# The types of the tools' results. A client sees them as JSON schemas.
+# The rows and results of each tool.
 
 
 class RunRow(BaseModel):

@@ -21,18 +21,9 @@ from kernelindex.format.published.serving import (
     ServingDossier,
     ServingRun,
 )
-from kernelindex.format.wording import serving
-from kernelindex.format.wording.cases import (
-    all_sizes,
-    axis_words,
-    gpu_name,
-    revision_label,
-    short_revision,
-    suite_words,
-)
+from kernelindex.format.wording import cases, serving
 from kernelindex.format.wording.figures import interval, metric_name
 from kernelindex.format.wording.runs import flags, why_unranked, withdrawals
-from kernelindex.format.wording.serving import notice_for, origin_of
 from kernelindex.mcp.results import (
     CohortRow,
     Fact,
@@ -83,9 +74,9 @@ def run_row(run: Run, case: _Case, group: Outcome, differs: str | None = None) -
         operation=case.operation.name,
         sizes=_sizes(case),
         dtypes="+".join(case.workload.dtypes),
-        suite=suite_words(case.workload) or None,
-        gpu=gpu_name(case.environment),
-        kernel=revision_label(implementation),
+        suite=cases.suite_words(case.workload) or None,
+        gpu=cases.gpu_name(case.environment),
+        kernel=cases.revision_label(implementation),
         project=implementation.project.title if implementation.project else None,
         value=run.value,
         metric=_metric(case.metric),
@@ -109,14 +100,14 @@ def match_row(match: Match) -> RunRow:
     return row
 
 
-def withdrawal_facts(run: Dossier | ServingDossier) -> Iterator[Fact]:
+def _withdrawal_facts(run: Dossier | ServingDossier) -> Iterator[Fact]:
     for correction in withdrawals(run):
         yield Fact(about="withdrawn", text=f"{correction.author}: {correction.reason}")
 
 
 def dossier_facts(run: Dossier) -> Iterator[Fact]:
     """Yield what speaks against a run, then its evidence, then how it was measured."""
-    yield from withdrawal_facts(run)
+    yield from _withdrawal_facts(run)
     summary = {
         "impossible": why_impossible(run, run.metric, run.group.limit) if run.impossible else None,
         "caveat": run.caveat,
@@ -142,13 +133,15 @@ def need_row(row: ModelRow) -> NeedRow:
     if choice := row.choice:
         best = run_row(choice.run, choice, choice, "; ".join(choice.differences))
     need = row.need
-    return NeedRow(role=need.role, sizes=axis_words(need.sizes), calls=need.calls, best=best, not_covered=row.reason)
+    return NeedRow(
+        role=need.role, sizes=cases.axis_words(need.sizes), calls=need.calls, best=best, not_covered=row.reason
+    )
 
 
 def history_row(series: Series) -> HistoryRow:
     latest = []
     for point in series.points[-_LATEST:]:
-        revision = short_revision(point.revision)
+        revision = cases.short_revision(point.revision)
         latest.append(
             HistoryPoint(run=short(point.run), revision=revision, observed_at=point.observed_at, value=point.value)
         )
@@ -157,7 +150,7 @@ def history_row(series: Series) -> HistoryRow:
         baseline=series.baseline,
         operation=series.operation.name,
         sizes=_sizes(series),
-        gpu=gpu_name(series.environment),
+        gpu=cases.gpu_name(series.environment),
         metric=_metric(series.metric),
         point_count=len(series.points),
         latest=latest,
@@ -171,8 +164,8 @@ def history_row(series: Series) -> HistoryRow:
 def _step(step: Step) -> HistoryStep:
     return HistoryStep(
         run=short(step.run),
-        revision=short_revision(step.revision),
-        previous_revision=short_revision(step.previous_revision),
+        revision=cases.short_revision(step.revision),
+        previous_revision=cases.short_revision(step.previous_revision),
         before=step.before,
         after=step.after,
         slowdown=round(step.slowdown, 4),
@@ -181,7 +174,7 @@ def _step(step: Step) -> HistoryStep:
 
 
 def _sizes(case: _Case) -> str:
-    return axis_words(all_sizes(case.operation, case.workload))
+    return cases.axis_words(cases.all_sizes(case.operation, case.workload))
 
 
 def _metric(metric: Metric | None) -> str:
@@ -212,7 +205,7 @@ def serving_result(answer: ServingAnswer) -> ServingResult:
         rows.append(_cohort_row(cohort, notes))
         for run in cohort.runs:
             if run.rank or run.unbeaten:
-                rows.append(_run_row(run, cohort, f"rank {run.rank}" if run.rank else "frontier"))
+                rows.append(_serving_row(run, cohort, f"rank {run.rank}" if run.rank else "frontier"))
     more = f"Name a `gpu` or `workload` to narrow it. {_NEXT_STEPS}"
     return ServingResult(summary=answer.summary, credit=answer.notice, rows=rows, more=more)
 
@@ -223,9 +216,14 @@ def shown_serving(found: ServingDossier | Cohort | ModelCohorts) -> ShowResult:
         rows = [_cohort_row(cohort) for cohort in sorted(found.cohorts, key=cohort_order)]
         return ShowResult(kind="model", digest=found.model.digest, title=found.model.title, rows=rows, more=_NEXT_STEPS)
     if isinstance(found, Cohort):
-        rows = [_cohort_row(found), *_credit(found.runs), *(_run_row(run, found) for run in found.runs)]
+        rows = [_cohort_row(found), *_credit(found.runs), *(_serving_row(run, found) for run in found.runs)]
         return ShowResult(kind="cohort", digest=found.key, title=found.model.title, rows=rows, more=_NEXT_STEPS)
-    rows = [_run_row(found, found.cohort), _cohort_row(found.cohort), *_credit([found]), *_facts(found)]
+    rows = [
+        _serving_row(found, found.cohort),
+        _cohort_row(found.cohort),
+        *_credit([found]),
+        *_serving_dossier_facts(found),
+    ]
     return ShowResult(kind="serving run", digest=found.digest, title=found.title, rows=rows, more=_NEXT_STEPS)
 
 
@@ -234,30 +232,26 @@ def _cohort_row(cohort: CohortSummary, notes: Sequence[str] = ()) -> CohortRow:
     return CohortRow(cohort=short(cohort.key), model=cohort.model.title, case=case, notes=list(notes))
 
 
-def _run_row(run: ServingRun, cohort: CohortSummary, place: str | None = None) -> ServingRow:
-    figures = []
-    for one in serving.compared_measurements(run, cohort)[:_MAX_FIGURES]:
-        figures.append(
-            f"{serving.figure_name(one.metric, one.statistic)} {serving.serving_figure(one.value, one.unit)}"
-        )
+def _serving_row(run: ServingRun, cohort: CohortSummary, place: str | None = None) -> ServingRow:
+    figures = serving.figure_cells(serving.compared_measurements(run, cohort)[:_MAX_FIGURES])
     return ServingRow(
         run=short(run.digest),
         cohort=short(cohort.key),
         configuration=serving.run_label(run),
-        origin=origin_of(run),
+        origin=serving.origin_of(run),
         place=place or serving.place_in_cohort(run.on_frontier, run.reasons),
-        figures=figures,
+        figures=[f"{name} {value}" for name, value in figures.items()],
         caveats=list(run.caveats),
     )
 
 
 def _credit(runs: Sequence[ServingRun]) -> list[Fact]:
-    notice = notice_for(runs)
+    notice = serving.notice_for(runs)
     return [Fact(about="credit", text=notice)] if notice else []
 
 
-def _facts(run: ServingDossier) -> Iterator[Fact]:
-    yield from withdrawal_facts(run)
+def _serving_dossier_facts(run: ServingDossier) -> Iterator[Fact]:
+    yield from _withdrawal_facts(run)
     yield Fact(about="evidence", text=run.evidence)
     for section, rows in serving_facts(run).items():
         yield from (Fact(about=section.lower(), text=f"{label}: {text}") for label, text in rows if text)

@@ -180,9 +180,8 @@ def _serving_placements(runs: Sequence[ServingPlacement]) -> Iterator[Block]:
         for run in runs:
             place = place_in_cohort(run.on_frontier, run.reasons)
             rows.append((clipped(run.name, 72), place, short_key(run.key), f"{run.compared_count:,}"))
-        yield Table(
-            ("Serving run", "Place", "Cohort", "Runs compared"), rows, right_aligned=("Runs compared",), indent=""
-        )
+        header = ("Serving run", "Place", "Cohort", "Runs compared")
+        yield Table(header, rows, right_aligned=("Runs compared",), indent="")
         yield Paragraph()
 
 
@@ -194,8 +193,7 @@ def _impossible(runs: Sequence[Placement]) -> Iterator[Block]:
     yield Paragraph(f"{count}. Check the unit, the sizes, and that the timer waits for the GPU.", "red")
     for run in impossible[:_MAX_IMPOSSIBLE]:
         yield Paragraph(f"  {clipped(run.name, 72)}: {why_impossible(run, run.metric, run.limit)}.")
-    if len(impossible) > _MAX_IMPOSSIBLE:
-        yield Paragraph(f"  … and {len(impossible) - _MAX_IMPOSSIBLE:,} more; --format json lists them all.")
+    yield from _and_more(len(impossible) - _MAX_IMPOSSIBLE)
     yield Paragraph()
 
 
@@ -218,7 +216,11 @@ def _skips(skips: Sequence[Skip]) -> Iterator[Block]:
         for skip in same_code[:_MAX_SKIPS_PER_CODE]:
             reason = skip.reason
             yield Paragraph(f"  {reason.path}:{reason.line}:{reason.column}: {skip.name}: {reason.message}")
-        if len(same_code) > _MAX_SKIPS_PER_CODE:
-            yield Paragraph(f"  … and {len(same_code) - _MAX_SKIPS_PER_CODE:,} more; --format json lists them all.")
+        yield from _and_more(len(same_code) - _MAX_SKIPS_PER_CODE)
         yield Paragraph(f"  hint: {same_code[0].reason.hint}")
         yield Paragraph()
+
+
+def _and_more(count: int) -> Iterator[Block]:
+    if count > 0:
+        yield Paragraph(f"  … and {count:,} more; --format json lists them all.")

@@ -18,6 +18,38 @@ from kernelindex.report.runs import claim
 _MAX_ROWS = 8
 
 
+def attestation_blocks(changes: Sequence[AttestationChange], lines: int) -> list[Block]:
+    """Describe each attestation if all fit in `lines`. Otherwise list the most important ones."""
+    if not changes:
+        return []
+    heading = Heading(counted(len(changes), "attestation"))
+    blocks: list[Block] = [heading]
+    for change in changes[:lines]:
+        blocks.extend(in_full(change, brief=True))
+    if height(blocks) <= lines:
+        return blocks
+    ordered = sorted(changes, key=_importance)
+    max_rows = min(_MAX_ROWS, max(2, lines - 7))
+    return [heading, Paragraph(_summary(changes)), overview(ordered[:max_rows])]
+
+
+def _importance(change: AttestationChange) -> tuple[bool, bool, bool]:
+    """Sort disputes first, then attestations that change a run's state, and those with no effect last."""
+    effect = change.attestation.effect
+    state_unchanged = change.before in (None, change.after)
+    return effect != "disputes", state_unchanged, effect == "none"
+
+
+def _summary(changes: Sequence[AttestationChange]) -> str:
+    signed = sum(change.attestation.signed == "listed" for change in changes)
+    effects = Counter(change.attestation.effect for change in changes)
+    verifying = effects["vouches"] + effects["confirms"]
+    return (
+        f"{signed:,} signed with their author's listed key; {verifying:,} verify a run, "
+        f"and {effects['disputes']:,} dispute one. `kernelindex review --base REF` shows each in full."
+    )
+
+
 def in_full(change: AttestationChange, brief: bool = False) -> Iterator[Block]:
     """Describe one attestation. With `brief`, shorten its body and its lists."""
     attestation = change.attestation
@@ -39,58 +71,6 @@ def in_full(change: AttestationChange, brief: bool = False) -> Iterator[Block]:
         items.append(f"Retracted by {latest.author}: {shown(latest.reason, 200)}")
     items.append(f"{attestation.explanation} {_outcome(change)}")
     yield Bullets(items)
-
-
-def within(changes: Sequence[AttestationChange], lines: int) -> list[Block]:
-    """Describe each attestation if all fit in `lines`. Otherwise list the most important ones."""
-    if not changes:
-        return []
-    heading = Heading(counted(len(changes), "attestation"))
-    blocks: list[Block] = [heading]
-    for change in changes[:lines]:
-        blocks.extend(in_full(change, brief=True))
-    if height(blocks) <= lines:
-        return blocks
-    ordered = sorted(changes, key=_importance)
-    max_rows = min(_MAX_ROWS, max(2, lines - 7))
-    return [heading, Paragraph(_summary(changes)), overview(ordered[:max_rows])]
-
-
-def overview(changes: Sequence[AttestationChange]) -> Table:
-    header = ("Author", "Type", "Run", "Signature", "Theirs", "The run's", "Difference", "Effect", "Evidence")
-    return Table(header, list(map(_row, changes)), right_aligned=header[4:7])
-
-
-def _summary(changes: Sequence[AttestationChange]) -> str:
-    signed = sum(change.attestation.signed == "listed" for change in changes)
-    effects = Counter(change.attestation.effect for change in changes)
-    verifying = effects["vouches"] + effects["confirms"]
-    return (
-        f"{signed:,} signed with their author's listed key; {verifying:,} verify a run, "
-        f"and {effects['disputes']:,} dispute one. `kernelindex review --base REF` shows each in full."
-    )
-
-
-def _importance(change: AttestationChange) -> tuple[bool, bool, bool]:
-    """Sort disputes first, then attestations that change a run's state, and those with no effect last."""
-    effect = change.attestation.effect
-    state_unchanged = change.before in (None, change.after)
-    return effect != "disputes", state_unchanged, effect == "none"
-
-
-def _row(change: AttestationChange) -> tuple[str, ...]:
-    attestation = change.attestation
-    return (
-        clipped(attestation.author, 20),
-        attestation.type,
-        f"{clipped(change.run.name, 28)} ({short_key(attestation.run)})",
-        attestation.signed,
-        figure(attestation.value, change.metric),
-        figure(change.run_value, change.metric),
-        signed_percent(attestation.difference),
-        "retracted" if attestation.retracted else attestation.effect,
-        _transition(change) or state_name(change.after),
-    )
 
 
 def _signatures(attestation: Attestation, most: int) -> Iterator[str]:
@@ -153,3 +133,23 @@ def _outcome(change: AttestationChange) -> str:
 def _transition(change: AttestationChange) -> str:
     """Say how the run's state changes. Return an empty string if it does not, or if the run is new."""
     return state_change(change.before, change.after) if change.before else ""
+
+
+def overview(changes: Sequence[AttestationChange]) -> Table:
+    header = ("Author", "Type", "Run", "Signature", "Theirs", "The run's", "Difference", "Effect", "Evidence")
+    return Table(header, list(map(_overview_row, changes)), right_aligned=header[4:7])
+
+
+def _overview_row(change: AttestationChange) -> tuple[str, ...]:
+    attestation = change.attestation
+    return (
+        clipped(attestation.author, 20),
+        attestation.type,
+        f"{clipped(change.run.name, 28)} ({short_key(attestation.run)})",
+        attestation.signed,
+        figure(attestation.value, change.metric),
+        figure(change.run_value, change.metric),
+        signed_percent(attestation.difference),
+        "retracted" if attestation.retracted else attestation.effect,
+        _transition(change) or state_name(change.after),
+    )

@@ -94,6 +94,13 @@ def finding_blocks(findings: Sequence[Finding]) -> Iterator[Block]:
         yield Paragraph()
 
 
+def and_more(count: int, noun: str) -> Iterator[Block]:
+    """Count what a list leaves out, if anything."""
+    if count > 0:
+        rest = counted(count, f"more {noun}")
+        yield Paragraph(f"… and {rest}. `--format json` lists them all.")
+
+
 def tally(findings: Sequence[Finding]) -> str:
     errors = sum(finding.severity == "error" for finding in findings)
     return f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}"

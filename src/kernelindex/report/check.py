@@ -9,8 +9,8 @@ from kernelindex.format.findings import Finding, of_severity
 from kernelindex.format.wording.text import counted, listed
 from kernelindex.gate.result import Check, Concern
 from kernelindex.gate.sentences import by_kind, published_sentences
-from kernelindex.report.attestations import within
-from kernelindex.report.blocks import Block, Bullets, Findings, Heading, Paragraph, height
+from kernelindex.report.attestations import attestation_blocks
+from kernelindex.report.blocks import Block, Bullets, Findings, Heading, Paragraph, and_more, height
 from kernelindex.report.changes import frontiers, rankings
 
 _Coded = TypeVar("_Coded", Finding, Concern)
@@ -38,10 +38,10 @@ def check_blocks(check: Check) -> list[Block]:
     if errors := of_severity(check.findings, "error"):
         # No rankings are shown, because they would leave out the refused runs and mislead.
         shown = sample_by_code(errors, _MAX_ERRORS)
-        return [*blocks, Heading(counted(len(errors), "error")), Findings(shown), *_rest(errors, shown)]
+        return [*blocks, Heading(counted(len(errors), "error")), Findings(shown), *_not_shown(errors, shown)]
     blocks += _second_look(check.concerns, of_severity(check.findings, "warning"))
     blocks += _also_changed(check)
-    blocks += within(check.attestations, _ATTESTATION_LINES)
+    blocks += attestation_blocks(check.attestations, _ATTESTATION_LINES)
     lines_left = SCREEN_LINES - height(blocks)
     serving = frontiers(check.models, lines_left // 2 if check.operations else lines_left)
     return [*blocks, *rankings(check.operations, lines_left - height(serving)), *serving]
@@ -84,7 +84,7 @@ def _second_look(concerns: Sequence[Concern], warnings: Sequence[Finding]) -> It
         yield Bullets([f"{concern.message} [{concern.code}]" for concern in shown_concerns])
     if warnings:
         yield Findings(shown_warnings)
-    yield from _rest([*concerns, *warnings], [*shown_concerns, *shown_warnings])
+    yield from _not_shown([*concerns, *warnings], [*shown_concerns, *shown_warnings])
 
 
 def _also_changed(check: Check) -> Iterator[Block]:
@@ -113,8 +113,7 @@ def _also_changed(check: Check) -> Iterator[Block]:
         return
     yield Heading("Also changes in the index")
     yield Bullets(sentences[:_MAX_CHANGED_FIELDS])
-    if more := len(sentences[_MAX_CHANGED_FIELDS:]):
-        yield Paragraph(f"… and {counted(more, 'more field')}. `--format json` lists them all.")
+    yield from and_more(len(sentences) - _MAX_CHANGED_FIELDS, "field")
 
 
 def sample_by_code(items: Sequence[_Coded], most: int) -> list[_Coded]:
@@ -141,7 +140,7 @@ def _all_or_one_per_code(items: Sequence[_Coded], most: int) -> list[_Coded]:
     return sample_by_code(items, min(most, len(codes)))
 
 
-def _rest(items: Iterable[Finding | Concern], shown: Sequence[Finding | Concern]) -> Iterator[Block]:
+def _not_shown(items: Iterable[Finding | Concern], shown: Sequence[Finding | Concern]) -> Iterator[Block]:
     """Count, by code, the items that are not shown."""
     hidden = Counter(item.code for item in items if item not in shown)
     if hidden:

@@ -11,14 +11,11 @@ from kernelindex.format.published.dossier import Dossier
 from kernelindex.format.wording.cases import gpu_name, revision_label
 from kernelindex.format.wording.figures import figure, interval, smallest_ranked
 from kernelindex.format.wording.runs import trust
-from kernelindex.format.wording.text import counted, short_key
-from kernelindex.report.blocks import Block, Heading, Paragraph, Table
+from kernelindex.format.wording.text import short_key
+from kernelindex.report.blocks import Block, Heading, Paragraph, Table, and_more
 from kernelindex.report.runs import rank
 
 _MAX_FIELDS_OF_A_PART = 6
-
-
-# A comparison, as text. Runs keep the order in which they were given, since sorting would suggest a ranking.
 
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
@@ -55,8 +52,7 @@ def _differences(differences: Sequence[FieldValues], runs: Sequence[Dossier]) ->
             rows.append((difference.field, *cells))
     run_names = [short_key(run.digest) for run in runs]
     yield Table(("Field", *run_names), rows)
-    if more := len(differences) - len(rows):
-        yield Paragraph(f"… and {counted(more, 'more field')}. `--format json` lists them all.")
+    yield from and_more(len(differences) - len(rows), "field")
 
 
 def _part_name(difference: FieldValues) -> str:

@@ -1,4 +1,4 @@
-"""`diff`, as text, as Markdown and for a GitHub job."""
+"""`diff`: what became of each case between two revisions."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -37,19 +37,19 @@ def diff_blocks(found: Diff, as_comment: bool) -> Iterator[Block]:
     yield from map(Paragraph, _summary(found))
     if found.environment_changes:
         yield Heading("The set-up changed, which may explain a difference")
-        yield Bullets(_first([setup_sentence(change) for change in found.environment_changes], most_items))
+        yield Bullets(_at_most([setup_sentence(change) for change in found.environment_changes], most_items))
 
     if compared := [case for case in found.cases if case.slowdown is not None]:
         compared.sort(key=_importance)
         yield Heading("Cases")
-        rows = [_row(case, found) for case in compared[:most_rows]]
+        rows = [_case_row(case, found) for case in compared[:most_rows]]
         yield Table(_COLUMNS, rows, right_aligned=("Old", "New", "Change", "Noise"))
         if len(rows) < len(compared):
             yield Paragraph(f"And {len(compared) - len(rows):,} more.")
     for outcome, title in _SECTIONS.items():
         if cases := [case for case in found.cases if case.outcome == outcome]:
             yield Heading(f"{title}: {len(cases):,}")
-            yield Bullets(_first([_item(case) for case in cases], most_items))
+            yield Bullets(_at_most([_case_item(case) for case in cases], most_items))
 
 
 def _verdict(found: Diff) -> str:
@@ -110,7 +110,7 @@ def _importance(case: CaseDiff) -> tuple[bool, bool, float]:
     return case.baseline, True, 0
 
 
-def _row(case: CaseDiff, found: Diff) -> list[str]:
+def _case_row(case: CaseDiff, found: Diff) -> list[str]:
     verdict = change_words(case.slowdown or 0, case.metric) if case.real else "within noise"
     if case.real and abs(case.change or 0) <= (case.noise or 0):
         verdict += " (history confirms it)"
@@ -121,7 +121,7 @@ def _row(case: CaseDiff, found: Diff) -> list[str]:
     if case.old and case.old.revision != found.old:
         verdict += f"; against {short_revision(case.old.revision)}, the last with a figure"
     return [
-        *_names(case),
+        *_case_names(case),
         _side_words(case.old, case),
         _side_words(case.new, case),
         signed_percent(case.change),
@@ -130,18 +130,18 @@ def _row(case: CaseDiff, found: Diff) -> list[str]:
     ]
 
 
-def _names(case: CaseDiff) -> list[str]:
+def _case_names(case: CaseDiff) -> list[str]:
     label = f"{case.label}, baseline" if case.baseline else case.label
     return [case.operation.title, label, workload_words(case.workload), gpu_name(case.environment)]
 
 
-def _item(case: CaseDiff) -> str:
+def _case_item(case: CaseDiff) -> str:
     figures = []
     if case.old:
         figures.append(f"was {_side_words(case.old, case)}")
     if case.new:
         figures.append(f"now {_side_words(case.new, case)}")
-    return f"{dotted(*_names(case))}: {', '.join(figures)}"
+    return f"{dotted(*_case_names(case))}: {', '.join(figures)}"
 
 
 def _side_words(side: Side | None, case: CaseDiff) -> str:
@@ -150,7 +150,7 @@ def _side_words(side: Side | None, case: CaseDiff) -> str:
     return side.reason or figure(side.value, case.metric)
 
 
-def _first(items: Sequence[str], most: int | None) -> Sequence[str]:
+def _at_most(items: Sequence[str], most: int | None) -> Sequence[str]:
     if most is None or len(items) <= most:
         return items
     return [*items[:most], f"And {len(items) - most:,} more."]

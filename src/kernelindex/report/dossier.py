@@ -1,4 +1,8 @@
-"""A run's dossier and an operation's definition, as rows of a label and a text."""
+"""A run's dossier and an operation's definition, as rows of a label and a text, for `show`, pages and agents alike.
+
+`brief` asks for the terminal's form, which has fewer rows and keeps the manifests' own field names. A row that is
+yielded without a look at `brief` appears in both. Whatever a manifest states is listed, even if it is not named here.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -27,50 +31,6 @@ _LABELS = {"harness.name": "harness", "comparability.family": "comparabilityFami
 # The section's heading already says these, so a label leaves them out.
 _IMPLIED_PARTS = ("correctness", "measurement", "hardware", "software", "settings", "callable", "projectRevision")
 _FIRST_OF_A_PROTOCOL = ("harness", "timer", "primaryStatistic", "comparabilityFamily")
-
-
-# An operation's definition, as rows of a label and a text.
-
-
-def family(name: str) -> str:
-    return "named benchmarks" if name == OPAQUE_FAMILY else name
-
-
-def benchmark_rows(manifest: object) -> list[tuple[str, str]]:
-    """Return the suite, benchmark and parameters of an opaque operation. One with a signature has no such rows."""
-    benchmark = benchmark_in(get_at(manifest, ("spec",)))
-    return benchmark.facts if benchmark else []
-
-
-def definition_rows(found: OperationGroups) -> Iterator[tuple[str, str]]:
-    yield "name", found.operation.name
-    yield from benchmark_rows(found.manifest) or _signature_rows(found.manifest["spec"])
-    yield "digest", found.operation.digest
-    for reference in found.manifest["metadata"].get("sourceRefs", ()):
-        yield "see", reference["url"]
-
-
-def _signature_rows(spec: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "family", spec["family"]
-    for role, arguments in (("input", spec["inputs"]), ("output", spec["outputs"])):
-        for argument in arguments:
-            yield f"{role} {argument['name']}", _argument_type(argument)
-    for name, axis in spec["axes"].items():
-        if "expression" in axis:
-            yield name, axis["expression"]
-    yield from spec["semantics"].items()
-
-
-def _argument_type(argument: Mapping[str, Any]) -> str:
-    if tensor := argument.get("tensor"):
-        return f"{tensor['dtype']} [{', '.join(map(str, tensor['shape']))}]"
-    return str(argument["scalar"]["dtype"])
-
-
-# A run's dossier as rows of a label and a text: one function for each section, for `show` and the run's page alike.
-#
-# `brief` asks for the terminal's form, which has fewer rows and keeps the manifests' own field names. A row that is
-# yielded without a look at `brief` appears in both. Whatever a manifest states is listed, even if it is not named here.
 
 
 @dataclass(frozen=True)
@@ -103,35 +63,6 @@ def run_facts(run: Dossier, known: dict[str, Rows], brief: bool = False) -> RunF
     )
 
 
-def deployment_rows(run: Dossier) -> Rows:
-    """Say whether the kernel can be used. `show` has these rows in its summary, and the page under Implementation."""
-    return [("licence", run.implementation.licence or "unknown"), ("deployable", deployability(run))]
-
-
-def credit_words(source: Source) -> str:
-    return dotted(source.name, source.licence, source.attribution)
-
-
-def workload_parts(run: Dossier, brief: bool) -> list[Rows]:
-    """Return the workload's rows in parts, which `show` aligns separately: the benchmark, the sizes, the arguments."""
-    benchmark = benchmark_rows(run.manifests.get("operation"))
-    spec = _spec(run, "workload")
-    sizes = all_sizes(run.operation, run.workload)
-    if brief:
-        size_rows = [("sizes", axis_words(sizes)), ("comparator", run.workload.comparator)]
-    else:
-        size_rows = [(axis, str(size)) for axis, size in sizes.items()]
-    arguments = []
-    for tensor in run.tensors:
-        arguments.append((tensor.name, f"{tensor.dtype} {list(tensor.shape)}"))
-        if not brief:
-            details = _without(spec["tensors"][tensor.name], "dtype", "shape")
-            arguments += _field_rows({tensor.name: details}, brief)
-    if not brief:
-        arguments += _workload_details(spec)
-    return [benchmark, size_rows, arguments]
-
-
 def _identity(run: Dossier, brief: bool) -> Iterator[tuple[str, str | None]]:
     kernel = run.implementation
     credit = run.provenance.credit if run.provenance else None
@@ -158,8 +89,80 @@ def _identity(run: Dossier, brief: bool) -> Iterator[tuple[str, str | None]]:
         yield from _metadata_rows(run, "run")
 
 
+def credit_words(source: Source) -> str:
+    return dotted(source.name, source.licence, source.attribution)
+
+
+def _metadata_rows(run: Dossier, role: str) -> Iterator[Row]:
+    metadata = get_at(run.manifests, (role, "metadata")) or {}
+    if "description" in metadata:
+        yield "description", metadata["description"]
+    for name, text in metadata.get("labels", {}).items():
+        if name not in ("caveat", "project"):  # These two are shown elsewhere.
+            yield spaced(name), text
+    for reference in metadata.get("sourceRefs", ()):
+        yield "see", reference["url"]
+
+
+def _field_rows(fields: object, brief: bool) -> Rows:
+    """Return a row for each field that part of a manifest states."""
+    rows = []
+    for pointer, text in stated_fields(fields):
+        name = field_name(pointer)
+        if text == "unspecified":
+            continue
+        if brief:
+            rows.append((name, clipped(text, _BRIEF_WIDTH)))
+        elif name == "measurement.warmupDuration":
+            rows.append((_label(name), figure(int(text), NANOSECONDS)))
+        else:
+            rows.append((_label(name), text))
+    return rows
+
+
+def _label(name: str) -> str:
+    if name in _LABELS:
+        return _LABELS[name]
+    part, _, rest = name.partition(".")
+    return rest if part in _IMPLIED_PARTS else name
+
+
+def _spec(run: Dossier, role: str) -> Mapping[str, Any]:
+    return get_at(run.manifests, (role, "spec")) or {}
+
+
 def _workload(run: Dossier, brief: bool) -> Rows:
     return [row for part in workload_parts(run, brief) for row in part]
+
+
+def workload_parts(run: Dossier, brief: bool) -> list[Rows]:
+    """Return the workload's rows in parts, which `show` aligns separately: the benchmark, the sizes, the arguments."""
+    benchmark = benchmark_rows(run.manifests.get("operation"))
+    spec = _spec(run, "workload")
+    sizes = all_sizes(run.operation, run.workload)
+    if brief:
+        size_rows = [("sizes", axis_words(sizes)), ("comparator", run.workload.comparator)]
+    else:
+        size_rows = [(axis, str(size)) for axis, size in sizes.items()]
+    arguments = []
+    for tensor in run.tensors:
+        arguments.append((tensor.name, f"{tensor.dtype} {list(tensor.shape)}"))
+        if not brief:
+            details = _without(spec["tensors"][tensor.name], "dtype", "shape")
+            arguments += _field_rows({tensor.name: details}, brief)
+    if not brief:
+        arguments += _workload_details(spec)
+    return [benchmark, size_rows, arguments]
+
+
+def benchmark_rows(manifest: object) -> Rows:
+    """Return the suite, benchmark and parameters of an opaque operation. One with a signature has no such rows."""
+    benchmark = benchmark_in(get_at(manifest, ("spec",)))
+    return benchmark.facts if benchmark else []
+
+
+def _without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if name not in names}
 
 
 def _workload_details(spec: Mapping[str, Any]) -> Iterator[Row]:
@@ -215,46 +218,34 @@ def _implementation(run: Dossier, brief: bool) -> Rows:
     return [*deployment_rows(run), *rows, *_metadata_rows(run, "implementation")]
 
 
-def _metadata_rows(run: Dossier, role: str) -> Iterator[Row]:
-    metadata = get_at(run.manifests, (role, "metadata")) or {}
-    if "description" in metadata:
-        yield "description", metadata["description"]
-    for name, text in metadata.get("labels", {}).items():
-        if name not in ("caveat", "project"):  # These two are shown elsewhere.
-            yield spaced(name), text
-    for reference in metadata.get("sourceRefs", ()):
+def deployment_rows(run: Dossier) -> Rows:
+    """Say whether the kernel can be used. `show` has these rows in its summary, and the page under Implementation."""
+    return [("licence", run.implementation.licence or "unknown"), ("deployable", deployability(run))]
+
+
+def definition_rows(found: OperationGroups) -> Iterator[Row]:
+    yield "name", found.operation.name
+    yield from benchmark_rows(found.manifest) or _signature_rows(found.manifest["spec"])
+    yield "digest", found.operation.digest
+    for reference in found.manifest["metadata"].get("sourceRefs", ()):
         yield "see", reference["url"]
 
 
-def _field_rows(fields: object, brief: bool) -> Rows:
-    """Return a row for each field that part of a manifest states."""
-    rows = []
-    for pointer, text in stated_fields(fields):
-        name = field_name(pointer)
-        if text == "unspecified":
-            continue
-        if brief:
-            rows.append((name, clipped(text, _BRIEF_WIDTH)))
-        elif name == "measurement.warmupDuration":
-            rows.append((_label(name), figure(int(text), NANOSECONDS)))
-        else:
-            rows.append((_label(name), text))
-    return rows
+def _signature_rows(spec: Mapping[str, Any]) -> Iterator[Row]:
+    yield "family", spec["family"]
+    for role, arguments in (("input", spec["inputs"]), ("output", spec["outputs"])):
+        for argument in arguments:
+            yield f"{role} {argument['name']}", _argument_type(argument)
+    for name, axis in spec["axes"].items():
+        if "expression" in axis:
+            yield name, axis["expression"]
+    yield from spec["semantics"].items()
 
 
-def _label(name: str) -> str:
-    if name in _LABELS:
-        return _LABELS[name]
-    part, _, rest = name.partition(".")
-    return rest if part in _IMPLIED_PARTS else name
-
-
-def _spec(run: Dossier, role: str) -> Mapping[str, Any]:
-    return get_at(run.manifests, (role, "spec")) or {}
-
-
-def _without(fields: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if name not in names}
+def _argument_type(argument: Mapping[str, Any]) -> str:
+    if tensor := argument.get("tensor"):
+        return f"{tensor['dtype']} [{', '.join(map(str, tensor['shape']))}]"
+    return str(argument["scalar"]["dtype"])
 
 
 def date_facts(run: Dossier | ServingDossier) -> dict[str, str | None]:
@@ -275,3 +266,7 @@ def attestation_notes(run: Dossier | ServingDossier, metric: Metric | None) -> I
         notes.append(f"{head}. {shown(said.body, 300)} {said.explanation}")
     yield Heading("Replications and notes")
     yield Bullets(notes or ["No attestations yet."])
+
+
+def family(name: str) -> str:
+    return "named benchmarks" if name == OPAQUE_FAMILY else name

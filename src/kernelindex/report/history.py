@@ -28,60 +28,6 @@ _MOST_SINGLE_ROWS = 20
 _VERSION = re.compile(r"v?([0-9]{1,9}(?:\.[0-9]{1,9})+)")
 
 
-# A change between revisions in words.
-
-
-def direction(slowdown: float, metric: Metric | None) -> str:
-    """Write `slower` or `faster`, or for a figure such as memory, `worse` or `better`."""
-    if metric and metric.better == "lower" and not is_time(metric):
-        return "worse" if slowdown > 0 else "better"
-    return "slower" if slowdown > 0 else "faster"
-
-
-def change_words(slowdown: float, metric: Metric | None) -> str:
-    """Write `40.0% slower`, or `25.0% faster` for work that takes 0.8 times as long."""
-    if abs(slowdown) < 0.0005:
-        return "unchanged"
-    ratio = max(1 + slowdown, 1e-15)
-    factor = max(ratio, 1 / ratio)
-    size = f"{factor - 1:.1%}" if factor < 2 else f"{factor:.3g}×"
-    return f"{size} {direction(slowdown, metric)}"
-
-
-def step_words(slowdown: float, revision: str | None, metric: Metric | None) -> str:
-    return f"{change_words(slowdown, metric)} at {short_revision(revision)}"
-
-
-def noise_words(noise: float | None) -> str:
-    return "-" if noise is None else f"±{noise:.1%}"
-
-
-def workload_words(workload: Workload) -> str:
-    """Name a workload. Its title says what its sizes do not, such as a dropout rate."""
-    sizes = axis_words(workload.axes)
-    spelt = workload.title.replace(" = ", "=").replace(" · ", " ")
-    if not sizes or spelt.count("=") > len(workload.axes):
-        return spelt
-    return sizes
-
-
-def trend(values: Sequence[float]) -> str:
-    """Draw the newest values as a line of bars."""
-    recent = values[-_TREND_WIDTH:]
-    if len(recent) < 2:
-        return ""
-    low = min(recent)
-    span = max(max(recent) - low, low * _LEAST_SPAN) or 1
-    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in recent)
-
-
-# `history`, as text.
-
-
-def setup_sentence(change: SetupChange) -> str:
-    return f"At {short_revision(change.revision)}, {described(change.differences, most=6)}."
-
-
 def history_blocks(found: History, with_points: bool) -> Iterator[Block]:
     steps = sum(len(series.steps) for series in found.series)
     totals = f"{counted(_revision_count(found.series), 'revision')} in {len(found.series):,} series"
@@ -91,10 +37,10 @@ def history_blocks(found: History, with_points: bool) -> Iterator[Block]:
     yield Heading(heading, 1)
 
     if with_points:
-        yield from _sections(found.series, with_points)
+        yield from _series_tables(found.series, with_points)
     else:
-        yield from _sections([series for series in found.series if _run_count(series) > 1], with_points)
-        yield from _measured_once([series for series in found.series if _run_count(series) == 1])
+        yield from _series_tables([series for series in found.series if series.run_count > 1], with_points)
+        yield from _measured_once([series for series in found.series if series.run_count == 1])
 
     if events := [*_events(found.series), *_failures(found.series)]:
         yield Heading("What changed")
@@ -124,10 +70,10 @@ def _revision_count(all_series: Sequence[Series]) -> int:
     return len(named) + most_digests
 
 
-def _sections(all_series: Sequence[Series], with_points: bool) -> Iterator[Block]:
+def _series_tables(all_series: Sequence[Series], with_points: bool) -> Iterator[Block]:
     sections = defaultdict(list)
     for series in all_series:
-        sections[_title(series), series.protocol, series.environment].append(series)
+        sections[_case_title(series), series.protocol, series.environment].append(series)
     uses = Counter(title for title, _, _ in sections)
     for (title, protocol, environment), members in sections.items():
         if uses[title] > 1:
@@ -140,6 +86,58 @@ def _sections(all_series: Sequence[Series], with_points: bool) -> Iterator[Block
             for series in members:
                 yield Heading(workload_words(series.workload), 3)
                 yield Table(_POINT_COLUMNS, _point_rows(series), right_aligned=("Value",))
+
+
+def _case_title(case: Case) -> str:
+    label = f"{case.label}, the baseline" if case.baseline else case.label
+    return dotted(case.operation.title, label, gpu_name(case.environment), metric_name(case.metric))
+
+
+def _series_row(series: Series) -> list[str]:
+    values = [point.value for point in series.points]
+    changes = [step_words(step.slowdown, step.revision, series.metric) for step in series.steps[-2:]]
+    if len(series.steps) > len(changes):
+        changes.insert(0, f"{len(series.steps) - len(changes):,} earlier")
+    if series.unconfirmed:
+        changes.append(f"{step_words(series.unconfirmed.slowdown, series.unconfirmed.revision, series.metric)}?")
+    return [
+        workload_words(series.workload),
+        f"{series.run_count:,}",
+        figure(values[0] if values else None, series.metric),
+        *_latest_cells(series),
+        noise_words(series.noise if len(values) >= MIN_VALUES_FOR_NOISE else None),
+        _trend(values),
+        ", ".join(changes),
+    ]
+
+
+def _latest_cells(series: Series) -> list[str]:
+    if series.failing:
+        return [series.failing.reason, short_revision(series.failing.revision)]
+    latest = series.points[-1]
+    return [figure(latest.value, series.metric), short_revision(latest.revision)]
+
+
+def _trend(values: Sequence[float]) -> str:
+    """Draw the newest values as a line of bars."""
+    recent = values[-_TREND_WIDTH:]
+    if len(recent) < 2:
+        return ""
+    low = min(recent)
+    span = max(max(recent) - low, low * _LEAST_SPAN) or 1
+    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in recent)
+
+
+def _point_rows(series: Series) -> list[list[str]]:
+    step_at = {step.run: change_words(step.slowdown, series.metric) for step in series.steps}
+    rows = []
+    for point in series.points:
+        note = dotted(step_at.get(point.run), "new environment" if point.environment_changed else "")
+        value = figure(point.value, series.metric)
+        rows.append([short_revision(point.revision), day(point.observed_at), value, short_key(point.run), note])
+    for gap in series.gaps:
+        rows.append([short_revision(gap.revision), day(gap.observed_at), "-", short_key(gap.run), gap.reason])
+    return sorted(rows, key=lambda row: row[1])
 
 
 def _measured_once(all_series: Sequence[Series]) -> Iterator[Block]:
@@ -155,52 +153,6 @@ def _measured_once(all_series: Sequence[Series]) -> Iterator[Block]:
     if len(rows) < len(all_series):
         yield Paragraph(f"  … and {len(all_series) - len(rows):,} more. --points lists them all.")
     yield Paragraph("  A new workload, GPU, protocol or name of a kernel starts a new series.")
-
-
-def _run_count(series: Series) -> int:
-    return len(series.points) + len(series.gaps)
-
-
-def _latest_cells(series: Series) -> list[str]:
-    if series.failing:
-        return [series.failing.reason, short_revision(series.failing.revision)]
-    latest = series.points[-1]
-    return [figure(latest.value, series.metric), short_revision(latest.revision)]
-
-
-def _title(case: Case) -> str:
-    label = f"{case.label}, the baseline" if case.baseline else case.label
-    return dotted(case.operation.title, label, gpu_name(case.environment), metric_name(case.metric))
-
-
-def _series_row(series: Series) -> list[str]:
-    values = [point.value for point in series.points]
-    changes = [step_words(step.slowdown, step.revision, series.metric) for step in series.steps[-2:]]
-    if len(series.steps) > len(changes):
-        changes.insert(0, f"{len(series.steps) - len(changes):,} earlier")
-    if series.unconfirmed:
-        changes.append(f"{step_words(series.unconfirmed.slowdown, series.unconfirmed.revision, series.metric)}?")
-    return [
-        workload_words(series.workload),
-        f"{_run_count(series):,}",
-        figure(values[0] if values else None, series.metric),
-        *_latest_cells(series),
-        noise_words(series.noise if len(values) >= MIN_VALUES_FOR_NOISE else None),
-        trend(values),
-        ", ".join(changes),
-    ]
-
-
-def _point_rows(series: Series) -> list[list[str]]:
-    step_at = {step.run: change_words(step.slowdown, series.metric) for step in series.steps}
-    rows = []
-    for point in series.points:
-        note = dotted(step_at.get(point.run), "new environment" if point.environment_changed else "")
-        value = figure(point.value, series.metric)
-        rows.append([short_revision(point.revision), day(point.observed_at), value, short_key(point.run), note])
-    for gap in series.gaps:
-        rows.append([short_revision(gap.revision), day(gap.observed_at), "-", short_key(gap.run), gap.reason])
-    return sorted(rows, key=lambda row: row[1])
 
 
 def _events(all_series: Sequence[Series]) -> list[str]:
@@ -269,3 +221,41 @@ def _versions_out_of_order(all_series: Sequence[Series]) -> Iterator[str]:
 def _version_numbers(revision: str) -> list[int]:
     version = _VERSION.fullmatch(revision)
     return [int(number) for number in version[1].split(".")] if version else []
+
+
+def change_words(slowdown: float, metric: Metric | None) -> str:
+    """Write `40.0% slower`, or `25.0% faster` for work that takes 0.8 times as long."""
+    if abs(slowdown) < 0.0005:
+        return "unchanged"
+    ratio = max(1 + slowdown, 1e-15)
+    factor = max(ratio, 1 / ratio)
+    size = f"{factor - 1:.1%}" if factor < 2 else f"{factor:.3g}×"
+    return f"{size} {direction(slowdown, metric)}"
+
+
+def direction(slowdown: float, metric: Metric | None) -> str:
+    """Write `slower` or `faster`, or for a figure such as memory, `worse` or `better`."""
+    if metric and metric.better == "lower" and not is_time(metric):
+        return "worse" if slowdown > 0 else "better"
+    return "slower" if slowdown > 0 else "faster"
+
+
+def step_words(slowdown: float, revision: str | None, metric: Metric | None) -> str:
+    return f"{change_words(slowdown, metric)} at {short_revision(revision)}"
+
+
+def noise_words(noise: float | None) -> str:
+    return "-" if noise is None else f"±{noise:.1%}"
+
+
+def workload_words(workload: Workload) -> str:
+    """Name a workload. Its title says what its sizes do not, such as a dropout rate."""
+    sizes = axis_words(workload.axes)
+    spelt = workload.title.replace(" = ", "=").replace(" · ", " ")
+    if not sizes or spelt.count("=") > len(workload.axes):
+        return spelt
+    return sizes
+
+
+def setup_sentence(change: SetupChange) -> str:
+    return f"At {short_revision(change.revision)}, {described(change.differences, most=6)}."

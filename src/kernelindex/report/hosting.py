@@ -97,9 +97,8 @@ def build_blocks(result: Build) -> Iterator[Block]:
     if result.leaders:
         gain_column = gain_heading(group.metric for group in result.leaders)
         header = ("Operation", "Workload", "GPU", "Leader", "Best", gain_column, "Lead")
-        yield Table(
-            header, [_leader_row(group) for group in result.leaders], right_aligned=("Best", gain_column), indent=""
-        )
+        rows = [_leader_row(group) for group in result.leaders]
+        yield Table(header, rows, right_aligned=("Best", gain_column), indent="")
         if more := result.counts.groups - len(result.leaders):
             yield Paragraph(f"… and {counted(more, 'more group')}.")
         yield Paragraph()

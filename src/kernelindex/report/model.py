@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kernelindex.analysis.models.coverage import Choice, ModelAnswer, ModelRow
+from kernelindex.analysis.models.coverage import Choice, ModelAnswer
 from kernelindex.analysis.models.known import KnownModel
 from kernelindex.analysis.models.needs import Need
 from kernelindex.format.wording.cases import axis_words, gpu_name, revision_label
@@ -30,7 +30,7 @@ def model_blocks(answer: ModelAnswer) -> Iterator[Block]:
         yield _table([_covered_cells(need, choice) for need, choice in covered])
     if uncovered:
         yield Heading("Not covered", colour="yellow")
-        yield _table([_uncovered_cells(row) for row in uncovered])
+        yield _table([{**_need_cells(row.need), "Why": row.reason or ""} for row in uncovered])
     if answer.notes:
         yield Heading("Notes")
         yield Bullets(answer.notes)
@@ -65,10 +65,6 @@ def _covered_cells(need: Need, choice: Choice) -> dict[str, str]:
 def _context(need: Need, choice: Choice) -> str:
     """Write the sizes of attention, whose time depends on the cache and not only on the tokens."""
     return axis_words(choice.workload.axes) if need.phase else ""
-
-
-def _uncovered_cells(row: ModelRow) -> dict[str, str]:
-    return {**_need_cells(row.need), "Why": row.reason or ""}
 
 
 def _table(rows: Sequence[dict[str, str]]) -> Table:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from kernelindex.analysis.hardware.limits import CLOCK_ALLOWANCE, MOST_FROM_CACHE, Judged, scaled_amount
@@ -57,9 +56,6 @@ EVIDENCE = {
     "verified": "A listed runner measured it, or ran it again and agrees, and signed that.",
     "replicated": "Runners of two operators ran it again, and both agree.",
 }
-
-
-# A published run in a few words: its flags, rank, licence and authors.
 
 
 def legend(runs: list[Run]) -> list[str]:
@@ -132,16 +128,6 @@ def withdrawal_sentence(correction: Correction) -> str:
     return f"{state}, says {correction.author} on {day(correction.created_at)}: {correction.reason}"
 
 
-# A kernel's revisions in words, and which of them a ranking shows.
-
-
-@dataclass(frozen=True)
-class RankingRow:
-    run: Run
-    note: str
-    """Such as `best of 30` or `latest`. It is empty for a kernel's only run."""
-
-
 def speedup_sentence(run: Run, metric: Metric | None) -> str | None:
     ratio = gain(run.speedup, metric)
     if not ratio:
@@ -151,9 +137,10 @@ def speedup_sentence(run: Run, metric: Metric | None) -> str | None:
     return f"{ratio}{than} {baseline}"
 
 
-def ranking_rows(group: Group) -> Sequence[RankingRow]:
-    """Return the runs that a ranking shows, in its order: each kernel's best and latest.
+def ranking_notes(group: Group) -> dict[str, str]:
+    """Return a note, such as `best of 30`, by the digest of each run that a ranking shows.
 
+    Those are each kernel's best and latest. The note is empty for a kernel's only run.
     Runs that are withdrawn or impossible stay, since a reader must see what became of them.
     """
     notes = {}
@@ -167,11 +154,10 @@ def ranking_rows(group: Group) -> Sequence[RankingRow]:
             notes[kernel.latest.digest] = "latest"
             if kernel.best:
                 notes[kernel.best.digest] = f"best of {count:,}"
-    rows = []
     for run in group.runs:
-        if run.digest in notes or run.impossible or is_withdrawn(run):
-            rows.append(RankingRow(run, notes.get(run.digest, "")))
-    return rows
+        if run.impossible or is_withdrawn(run):
+            notes.setdefault(run.digest, "")
+    return notes
 
 
 # Who leads a group or a comparison, and whether the lead is real. `site/assets/verdict.js` repeats some of this.

@@ -1,4 +1,4 @@
-"""`score`, as text."""
+"""`score`: KernelBench's figures for one model, or for several side by side."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,28 +16,24 @@ _OUTCOMES = {"won": "won", "tied": "tied", "unsolved": "solved by none", "not_co
 
 def score_blocks(found: Scores) -> Iterator[Block]:
     for score in found.scores:
-        yield from _blocks(score)
+        yield Heading(f"{_name(score)} · level {score.level} · {score.precision} · {gpu_name(score.environment)}")
+        yield Facts(_figures(score))
+        outcomes = [f"{count} {status}" for status, count in score.statuses.items()]
+        yield Paragraph(f"  {', '.join(outcomes)}, {score.problems - score.attempted} with no run.")
+        if warnings := list(_warnings(score)):
+            yield Bullets(warnings)
 
 
 def contest_blocks(found: Contests) -> Iterator[Block]:
     for contest in found.contests:
-        yield from _contest_blocks(contest)
-
-
-def _blocks(score: Score) -> Iterator[Block]:
-    yield Heading(f"{_name(score)} · level {score.level} · {score.precision} · {gpu_name(score.environment)}")
-    yield _figures(score)
-    outcomes = [f"{count} {status}" for status, count in score.statuses.items()]
-    yield Paragraph(f"  {', '.join(outcomes)}, {score.problems - score.attempted} with no run.")
-    if warnings := list(_warnings(score)):
-        yield Bullets(warnings)
+        yield from _one_contest(contest)
 
 
 def _name(attempt: Score | Entrant) -> str:
     return f"{attempt.label} ({attempt.revision})" if attempt.revision else attempt.label
 
 
-def _contest_blocks(contest: Contest) -> Iterator[Block]:
+def _one_contest(contest: Contest) -> Iterator[Block]:
     names = [_name(entrant) for entrant in contest.entrants]
     yield Heading(f"Level {contest.level} · {contest.precision} · {gpu_name(contest.environment)}")
     columns = [_entrant_figures(entrant, has_rivals=len(names) > 1) for entrant in contest.entrants]
@@ -55,8 +51,7 @@ def _contest_blocks(contest: Contest) -> Iterator[Block]:
 
 def _entrant_figures(entrant: Entrant, has_rivals: bool) -> dict[str, str]:
     figures = {"problems attempted": str(entrant.attempted), "samples": str(entrant.samples)}
-    for name, value in _figures(entrant.score).values.items():
-        figures[name] = str(value)
+    figures |= _figures(entrant.score)
     for chance in entrant.pass_at_k:
         figures[f"pass@{chance.k}"] = "too few samples" if chance.share is None else f"{chance.share:.1%}"
     if has_rivals:
@@ -85,7 +80,7 @@ def _contest_notes(contest: Contest) -> Iterator[str]:
             yield f"{_name(entrant)}: {warning}"
 
 
-def _figures(score: Score) -> Facts:
+def _figures(score: Score) -> dict[str, str]:
     figures = {"correct": _share(score.correct, score.problems)}
     for fast in score.fast:
         figures[f"fast_{fast.p:g}"] = _share(fast.count, score.problems)
@@ -95,7 +90,7 @@ def _figures(score: Score) -> Facts:
     else:
         figures["geometric mean"] = "unknown"
     figures["no baseline"] = f"{score.without_baseline} of the {score.correct} correct"
-    return Facts(figures)
+    return figures
 
 
 def _share(count: int | None, total: int) -> str:

@@ -1,4 +1,7 @@
-"""A search's answer: a table per operation, in which no row is ranked against another."""
+"""A search's answer: a table per operation, in which no row is ranked against another.
+
+The words of a row are also those of the site's search, and of an agent's.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +33,136 @@ _FEWEST_ROWS_EACH = 5
 _RIGHT_ALIGNED = ("Value", "Speed-up", "vs baseline", "Of limit")
 
 
-# A search's rows in words, for the terminal and for the files that the site's search reads.
+def search_blocks(answer: Answer, limit: int) -> Iterator[Block]:
+    yield _heading(answer)
+    if reading := reading_sentence(answer.reading):
+        yield Paragraph(reading)
+    for note in answer.notes:
+        yield Paragraph(note)
+    found = {match.key: match for match in answer.matches or answer.nearest}
+    if not found:
+        return
+    total = max(answer.match_count, len(found))
+    room = limit or total
+    shown = []
+    if answer.side_by_side:
+        shown = [found.pop(key) for key in answer.side_by_side.keys][:room]
+        yield from _side_by_side(answer.side_by_side, shown)
+    for matches, left_out in _rows_by_operation(list(found.values()), room - len(shown)):
+        yield from _operation_blocks(matches)
+        if left_out:
+            yield Paragraph(f"  … and {left_out:,} more of this operation")
+        shown.extend(matches)
+
+    yield Paragraph()
+    if more := total - len(shown):
+        option = "a larger --top" if len(shown) == len(answer.matches) else "--limit 0"
+        yield Paragraph(f"… and {counted(more, 'more group')}. Narrow the search, or pass {option}.")
+    for line in legend([match.run for match in shown]):
+        yield Paragraph(line)
+    example = short_key(shown[0].run.digest)
+    yield Paragraph(f"For a run's evidence, or a group's ranking: kernelindex show {example}")
+
+
+def _heading(answer: Answer) -> Heading:
+    if answer.matches:
+        groups = counted(answer.match_count, "group")
+        operations = counted(answer.operation_count, "operation")
+        return Heading(f"{groups} of {operations}. Each row is the leader of a group of its own.", 1)
+    if answer.nearest:
+        return Heading(f"{answer.reason} The nearest measured cases:", 1, "yellow")
+    return Heading(str(answer.reason), 1, "yellow")
+
+
+def _side_by_side(table: SideBySide, matches: Sequence[Match]) -> Iterator[Block]:
+    facts = [conditions(match) for match in matches]
+    shared = [text for name, text in facts[0].items() if name not in table.differs]
+    yield Heading(dotted(table.title, *shared))
+    yield Paragraph(f"  {INDICATIVE} They differ in: {', '.join(table.differs)}.")
+    columns = {name: [clipped(one[name], 60) for one in facts] for name in table.differs}
+    columns |= _leader_columns(matches)
+    # A lead is a rank, and a speed-up is over each source's own baseline.
+    yield _table({name: cells for name, cells in columns.items() if name not in ("Lead", "Speed-up", "vs baseline")})
+
+
+def _leader_columns(matches: Sequence[Match]) -> _Columns:
+    gain_column = gain_heading(match.metric for match in matches)
+    return {
+        "Leader": [revision_label(match.run.implementation, 36) for match in matches],
+        "Project": [clipped(project_words(match.run), 28) for match in matches],
+        "Value": [figure(match.run.value, match.metric) for match in matches],
+        gain_column: [gain(match.run.speedup, match.metric) for match in matches],
+        "Of limit": [share_cell(match.run, match.limit) for match in matches],
+        "Lead": [lead_words(match) for match in matches],
+        "Evidence": [trust(match.run) for match in matches],
+        "Licence": [clipped(licence(match.run), 32) for match in matches],
+        "Run": [short_key(match.run.digest) for match in matches],
+        "Group": [short_key(match.key) for match in matches],
+        "Note": [latest_words(match) for match in matches],
+        "Differs": [difference_words(match) for match in matches],
+    }
+
+
+def _table(columns: _Columns) -> Table:
+    filled = {name: cells for name, cells in columns.items() if any(cell not in ("", "-") for cell in cells)}
+    return Table(list(filled), list(zip(*filled.values(), strict=True)), _RIGHT_ALIGNED)
+
+
+def _rows_by_operation(matches: Sequence[Match], room: int) -> Iterator[tuple[list[Match], int]]:
+    """Yield the rows of each operation that there is room for, and how many are left out.
+
+    Each operation gets a share, so that the first one's many sizes do not hide the others.
+    """
+    by_operation: dict[str, list[Match]] = defaultdict(list)
+    for match in matches:
+        by_operation[match.operation.digest].append(match)
+    share = _FEWEST_ROWS_EACH
+    while share < room and sum(min(len(own), share + 1) for own in by_operation.values()) <= room:
+        share += 1
+    for own in by_operation.values():
+        rows = own[: min(share, room)]
+        if not rows:
+            return
+        yield rows, len(own) - len(rows)
+        room -= len(rows)
+
+
+def _operation_blocks(matches: Sequence[Match]) -> Iterator[Block]:
+    """Describe one operation's matches. Sizes, a dtype or a metric that all share go in the heading."""
+    sizes_of_all, other_sizes = _split_sizes(matches)
+    case_columns = {
+        "Sizes": other_sizes,
+        "Dtype": [dtype_words(match) for match in matches],
+        "Metric": [metric_name(match.metric) for match in matches],
+    }
+    title = matches[0].operation.title
+    heading_parts = [title, sizes_of_all]
+    columns: _Columns = {}
+    for name, cells in case_columns.items():
+        if len(set(cells)) > 1:
+            columns[name] = cells
+        elif cells[0] not in title.split(" · "):  # A recorded operation has its dtype in its title.
+            heading_parts.append(cells[0])
+    sources = sorted({match.run.source for match in matches if match.run.source})
+    yield Heading(dotted(*heading_parts, sources_words(sources)))
+
+    columns["GPU"] = [gpu_name(match.environment) for match in matches]
+    apart = distinctions(matches)
+    for name in ("Environment", "Protocol", "Workload"):
+        columns[name] = [one.get(name, "") for one in apart]
+    yield _table(columns | _leader_columns(matches))
+
+
+def _split_sizes(matches: Sequence[Match]) -> tuple[str, list[str]]:
+    """Write the sizes that all the matches share, and each match's other sizes."""
+    operation = matches[0].operation
+    sizes_per_match = [all_sizes(operation, match.workload) for match in matches]
+    shared = shared_sizes(sizes_per_match)
+    others = []
+    for match, sizes in zip(matches, sizes_per_match, strict=True):
+        unshared = {name: size for name, size in sizes.items() if name not in shared}
+        others.append(dotted(axis_words(unshared), suite_words(match.workload)))
+    return axis_words(shared), others
 
 
 def reading_sentence(terms: Sequence[Term]) -> str:
@@ -89,14 +221,18 @@ def difference_words(match: Match) -> str:
     return "; ".join(phrases)
 
 
+def sources_words(sources: Sequence[str]) -> str:
+    return f"from {listed(sources)}" if sources else ""
+
+
 def distinctions(matches: Sequence[Match]) -> list[dict[str, str]]:
     """For each match of one operation, name the manifests that keep it apart from those that would look the same."""
     alike: dict[object, list[Match]] = defaultdict(list)
     for match in matches:
-        alike[_looks(match)].append(match)
+        alike[_appearance(match)].append(match)
     found = []
     for match in matches:
-        others = [_manifests(one) for one in alike[_looks(match)]]
+        others = [_manifests(one) for one in alike[_appearance(match)]]
         names = {}
         for role, manifest in _manifests(match).items():
             rivals = {one[role] for one in others}
@@ -107,11 +243,7 @@ def distinctions(matches: Sequence[Match]) -> list[dict[str, str]]:
     return found
 
 
-def sources_words(sources: Sequence[str]) -> str:
-    return f"from {listed(sources)}" if sources else ""
-
-
-def _looks(match: Match) -> object:
+def _appearance(match: Match) -> object:
     workload = match.workload
     sizes = (tuple(sorted(workload.axes.items())), suite_words(workload))
     return sizes, workload.dtypes, gpu_name(match.environment), metric_name(match.metric)
@@ -120,142 +252,3 @@ def _looks(match: Match) -> object:
 def _manifests(match: Match) -> dict[str, Named]:
     parts = {"Environment": match.environment, "Protocol": match.protocol, "Workload": match.workload}
     return {role: Named(part.digest, part.name, "") for role, part in parts.items()}
-
-
-# A search's answer: a table per operation, in which no row is ranked against another.
-
-
-def search_blocks(answer: Answer, limit: int) -> Iterator[Block]:
-    yield _heading(answer)
-    if reading := reading_sentence(answer.reading):
-        yield Paragraph(reading)
-    for note in answer.notes:
-        yield Paragraph(note)
-    found = {match.key: match for match in answer.matches or answer.nearest}
-    if not found:
-        return
-    total = max(answer.match_count, len(found))
-    room = limit or total
-    shown = []
-    if answer.side_by_side:
-        shown = [found.pop(key) for key in answer.side_by_side.keys][:room]
-        yield from _side_by_side(answer.side_by_side, shown)
-    for matches, left_out in _shares(list(found.values()), room - len(shown)):
-        yield from _operation(matches)
-        if left_out:
-            yield Paragraph(f"  … and {left_out:,} more of this operation")
-        shown.extend(matches)
-
-    yield Paragraph()
-    if more := total - len(shown):
-        option = "a larger --top" if len(shown) == len(answer.matches) else "--limit 0"
-        yield Paragraph(f"… and {counted(more, 'more group')}. Narrow the search, or pass {option}.")
-    for line in legend([match.run for match in shown]):
-        yield Paragraph(line)
-    example = short_key(shown[0].run.digest)
-    yield Paragraph(f"For a run's evidence, or a group's ranking: kernelindex show {example}")
-
-
-def _heading(answer: Answer) -> Heading:
-    if answer.matches:
-        groups = counted(answer.match_count, "group")
-        operations = counted(answer.operation_count, "operation")
-        return Heading(f"{groups} of {operations}. Each row is the leader of a group of its own.", 1)
-    if answer.nearest:
-        return Heading(f"{answer.reason} The nearest measured cases:", 1, "yellow")
-    return Heading(str(answer.reason), 1, "yellow")
-
-
-def _shares(matches: Sequence[Match], room: int) -> Iterator[tuple[list[Match], int]]:
-    """Yield the rows of each operation that there is room for, and how many are left out.
-
-    Each operation gets a share, so that the first one's many sizes do not hide the others.
-    """
-    by_operation: dict[str, list[Match]] = defaultdict(list)
-    for match in matches:
-        by_operation[match.operation.digest].append(match)
-    share = _FEWEST_ROWS_EACH
-    while share < room and sum(min(len(own), share + 1) for own in by_operation.values()) <= room:
-        share += 1
-    for own in by_operation.values():
-        rows = own[: min(share, room)]
-        if not rows:
-            return
-        yield rows, len(own) - len(rows)
-        room -= len(rows)
-
-
-def _side_by_side(table: SideBySide, matches: Sequence[Match]) -> Iterator[Block]:
-    facts = [conditions(match) for match in matches]
-    shared = [text for name, text in facts[0].items() if name not in table.differs]
-    yield Heading(dotted(table.title, *shared))
-    yield Paragraph(f"  {INDICATIVE} They differ in: {', '.join(table.differs)}.")
-    columns = {name: [clipped(one[name], 60) for one in facts] for name in table.differs}
-    columns |= _leader_columns(matches)
-    # A lead is a rank, and a speed-up is over each source's own baseline.
-    yield _table({name: cells for name, cells in columns.items() if name not in ("Lead", "Speed-up", "vs baseline")})
-
-
-def _operation(matches: Sequence[Match]) -> Iterator[Block]:
-    """Describe one operation's matches. Sizes, a dtype or a metric that all share go in the heading."""
-    sizes_of_all, other_sizes = _split_sizes(matches)
-    case_columns = {
-        "Sizes": other_sizes,
-        "Dtype": [dtype_words(match) for match in matches],
-        "Metric": [metric_name(match.metric) for match in matches],
-    }
-    title = matches[0].operation.title
-    heading_parts = [title, sizes_of_all]
-    columns: _Columns = {}
-    for name, cells in case_columns.items():
-        if len(set(cells)) > 1:
-            columns[name] = cells
-        elif cells[0] not in title.split(" · "):  # A recorded operation has its dtype in its title.
-            heading_parts.append(cells[0])
-    sources = sorted({match.run.source for match in matches if match.run.source})
-    yield Heading(dotted(*heading_parts, sources_words(sources)))
-
-    columns["GPU"] = [gpu_name(match.environment) for match in matches]
-    apart = distinctions(matches)
-    for name in ("Environment", "Protocol", "Workload"):
-        columns[name] = [one.get(name, "") for one in apart]
-    yield _table(columns | _leader_columns(matches))
-
-
-def _split_sizes(matches: Sequence[Match]) -> tuple[str, list[str]]:
-    """Write the sizes that all the matches share, and each match's other sizes."""
-    operation = matches[0].operation
-    sizes_per_match = [all_sizes(operation, match.workload) for match in matches]
-    shared = shared_sizes(sizes_per_match)
-    others = []
-    for match, sizes in zip(matches, sizes_per_match, strict=True):
-        unshared = {name: size for name, size in sizes.items() if name not in shared}
-        others.append(dotted(axis_words(unshared), suite_words(match.workload)))
-    return axis_words(shared), others
-
-
-def _leader_columns(matches: Sequence[Match]) -> _Columns:
-    gain_column = gain_heading(match.metric for match in matches)
-    return {
-        "Leader": [revision_label(match.run.implementation, 36) for match in matches],
-        "Project": [clipped(project_words(match.run), 28) for match in matches],
-        "Value": [figure(match.run.value, match.metric) for match in matches],
-        gain_column: [gain(match.run.speedup, match.metric) for match in matches],
-        "Of limit": [share_cell(match.run, match.limit) for match in matches],
-        "Lead": [lead_words(match) for match in matches],
-        "Evidence": [trust(match.run) for match in matches],
-        "Licence": [clipped(licence(match.run), 32) for match in matches],
-        "Run": [short_key(match.run.digest) for match in matches],
-        "Group": [short_key(match.key) for match in matches],
-        "Note": [latest_words(match) for match in matches],
-        "Differs": [difference_words(match) for match in matches],
-    }
-
-
-def _table(columns: _Columns) -> Table:
-    filled = {name: cells for name, cells in columns.items() if not _is_blank(cells)}
-    return Table(list(filled), list(zip(*filled.values(), strict=True)), _RIGHT_ALIGNED)
-
-
-def _is_blank(cells: Sequence[str]) -> bool:
-    return all(cell in ("", "-") for cell in cells)

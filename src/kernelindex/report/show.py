@@ -1,6 +1,6 @@
 """`show`: a dossier, a ranking or a citation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kernelindex.analysis.hardware.limits import why_impossible
 from kernelindex.format.published.dossier import Dossier
@@ -11,30 +11,8 @@ from kernelindex.format.wording.runs import FLAGS, is_checked, trust, withdrawal
 from kernelindex.format.wording.text import clipped, counted, day, dotted, short_key
 from kernelindex.index.citation import Citation
 from kernelindex.index.lookup import Found
+from kernelindex.report import dossier, runs
 from kernelindex.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
-from kernelindex.report.dossier import (
-    RunFacts,
-    attestation_notes,
-    benchmark_rows,
-    date_facts,
-    deployment_rows,
-    run_facts,
-    workload_parts,
-)
-from kernelindex.report.runs import (
-    RankingRow,
-    brief_lead_sentence,
-    legend,
-    licence,
-    limit_sentence,
-    own_lead_sentence,
-    rank,
-    ranking_rows,
-    share_cell,
-    share_sentence,
-    speedup_sentence,
-    withdrawal_sentence,
-)
 from kernelindex.report.serving import served_blocks
 
 
@@ -42,67 +20,66 @@ def found_blocks(found: Found | Citation, every_run: bool) -> Iterator[Block]:
     if isinstance(found, Citation):
         yield from map(Paragraph, (found.text, "", *found.bibtex.split("\n")))
     elif isinstance(found, Dossier):
-        yield from _dossier(found)
+        yield from _dossier_blocks(found)
     elif isinstance(found, Group):
         yield Heading(found.operation.title, 1)
         yield Facts({"operation": found.operation.name})
-        yield from _group(found, every_run)
-        yield from _records(found)
+        yield from _group_blocks(found, every_run)
+        yield from _record_table(found)
         yield from _legend([found])
     elif isinstance(found, OperationGroups):
-        yield from _operation(found, every_run)
+        yield from _operation_blocks(found, every_run)
     else:
         yield from served_blocks(found)
 
 
-def _operation(found: OperationGroups, every_run: bool) -> Iterator[Block]:
+def _operation_blocks(found: OperationGroups, every_run: bool) -> Iterator[Block]:
     operation = found.operation
     yield Heading(f"{operation.title}: {counted(len(found.groups), 'group')}. Runs rank only inside one.", 1)
-    about = dict(benchmark_rows(found.manifest))
+    about = dict(dossier.benchmark_rows(found.manifest))
     if not about:
         about = {"family": operation.family, "constants": axis_words(operation.constants)}
     yield Facts({"name": operation.name, **about, "digest": operation.digest})
     for group in sorted(found.groups, key=group_order):
-        yield from _group(group, every_run)
-    yield from _legend(list(found.groups))
+        yield from _group_blocks(group, every_run)
+    yield from _legend(found.groups)
 
 
-def _group(group: Group, every_run: bool) -> Iterator[Block]:
+def _group_blocks(group: Group, every_run: bool) -> Iterator[Block]:
     workload = group.workload
     case = dotted(suite_words(workload), sizes(workload), "+".join(workload.dtypes), gpu_name(group.environment))
     yield Heading(f"{case}: group {short_key(group.key)}")
     metric = metric_name(group.metric)
-    lead = brief_lead_sentence(group)
+    lead = runs.brief_lead_sentence(group)
     yield Paragraph(f"  {metric} of {workload.name}, by {group.protocol.name} on {group.environment.name}. {lead}")
-    if limit := limit_sentence(group.limit, group.metric):
+    if limit := runs.limit_sentence(group.limit, group.metric):
         yield Paragraph(f"  On this GPU: {limit}.")
-    shown = [RankingRow(run, "") for run in group.runs] if every_run else ranking_rows(group)
+    notes = {run.digest: "" for run in group.runs} if every_run else runs.ranking_notes(group)
     like = smallest_ranked(group.runs)
-    rows = [_run_row(row, group, like) for row in shown]
+    rows = [_run_row(run, notes[run.digest], group, like) for run in group.runs if run.digest in notes]
     figures = ("Value", gain_heading([group.metric]), "Of limit")
     yield Table.of(rows, right_aligned=figures)
-    if hidden := len(group.runs) - len(shown):
+    if hidden := len(group.runs) - len(rows):
         yield Paragraph(f"  And {counted(hidden, 'other run')} of these kernels: see `history`, or pass --all.")
 
 
-def _run_row(row: RankingRow, group: Group, like: float | None) -> dict[str, str]:
+def _run_row(run: Run, note: str, group: Group, like: float | None) -> dict[str, str]:
     """Return a run's cells, by the name of their column."""
-    run = row.run
     label = revision_label(run.implementation, 48)
     notes = ["baseline"] if run.implementation.baseline else []
-    if row.note:
-        notes.append(row.note)
+    if note:
+        notes.append(note)
     if notes:
         label += f" ({'; '.join(notes)})"
     cells = {
-        "Rank": rank(run),
+        "Rank": runs.rank(run),
         "Implementation": label,
         "Value": figure(run.value, group.metric, like),
         "95% interval": interval(run, group.metric, like),
         gain_heading([group.metric]): gain(run.speedup, group.metric) or "-",
-        "Of limit": share_cell(run, group.limit),
+        "Of limit": runs.share_cell(run, group.limit),
         "Evidence": trust(run),
-        "Licence": clipped(licence(run), 32),
+        "Licence": clipped(runs.licence(run), 32),
         "Run": short_key(run.digest),
     }
     if not any(one.share_of_limit for one in group.runs):
@@ -110,7 +87,7 @@ def _run_row(row: RankingRow, group: Group, like: float | None) -> dict[str, str
     return cells
 
 
-def _records(group: Group) -> Iterator[Block]:
+def _record_table(group: Group) -> Iterator[Block]:
     if not group.records:
         return
     labels = {run.digest: revision_label(run.implementation, 48) for run in group.runs}
@@ -125,23 +102,20 @@ def _records(group: Group) -> Iterator[Block]:
     yield Table(("Observed", "Implementation", "Value"), rows, right_aligned=("Value",))
 
 
-def _legend(groups: list[Group]) -> Iterator[Block]:
-    runs: list[Run] = []
-    for group in groups:
-        runs.extend(group.runs)
-    for line in legend(runs):
+def _legend(groups: Sequence[Group]) -> Iterator[Block]:
+    for line in runs.legend([run for group in groups for run in group.runs]):
         yield Paragraph()
         yield Paragraph(line)
 
 
-def _dossier(run: Dossier) -> Iterator[Block]:
+def _dossier_blocks(run: Dossier) -> Iterator[Block]:
     yield Heading(f"{run.implementation.label} · {run.operation.title} · {gpu_name(run.environment)}", 1)
     if warnings := list(_warnings(run)):
         yield Bullets(warnings)
     yield _summary(run)
-    facts = run_facts(run, {}, brief=True)
+    facts = dossier.run_facts(run, {}, brief=True)
     yield from _sections(run, facts)
-    yield from attestation_notes(run, run.metric)
+    yield from dossier.attestation_notes(run, run.metric)
     yield Heading("Identity")
     yield Facts(dict(facts.identity))
 
@@ -151,7 +125,7 @@ def _summary(run: Dossier) -> Facts:
     if run.samples:
         value += f" of {run.samples:,}"
     group = f"group {short_key(run.group.key)}, {run.group.profile}"
-    ranking = f"{run.rank} of {run.group.ranked_count}" if run.rank else f"none ({rank(run)})"
+    ranking = f"{run.rank} of {run.group.ranked_count}" if run.rank else f"none ({runs.rank(run)})"
     status: str = run.status
     if not is_checked(run):
         status += ", but no correctness check is stated"
@@ -159,21 +133,21 @@ def _summary(run: Dossier) -> Facts:
         {
             "value": value,
             "95% interval": interval(run, run.metric) if run.interval else None,
-            "limit": share_sentence(run, run.metric, run.group.limit),
-            "rank": f"{ranking} in {group}. {own_lead_sentence(run)}".strip(),
-            gain_heading([run.metric]).lower(): speedup_sentence(run, run.metric),
+            "limit": runs.share_sentence(run, run.metric, run.group.limit),
+            "rank": f"{ranking} in {group}. {runs.own_lead_sentence(run)}".strip(),
+            gain_heading([run.metric]).lower(): runs.speedup_sentence(run, run.metric),
             "status": status,
             "evidence": f"{run.evidence}. {run.evidence_reason}",
             "to raise it": run.evidence_next_step,
-            **dict(deployment_rows(run)),
-            **date_facts(run),
+            **dict(dossier.deployment_rows(run)),
+            **dossier.date_facts(run),
         }
     )
 
 
 def _warnings(run: Dossier) -> Iterator[str]:
     for correction in withdrawals(run):
-        yield withdrawal_sentence(correction)
+        yield runs.withdrawal_sentence(correction)
     if run.impossible:
         yield f"IMPOSSIBLE: {why_impossible(run, run.metric, run.group.limit)}."
     if run.disputed:
@@ -182,13 +156,13 @@ def _warnings(run: Dossier) -> Iterator[str]:
         yield f"Caveat: {run.caveat}"
 
 
-def _sections(run: Dossier, facts: RunFacts) -> Iterator[Block]:
+def _sections(run: Dossier, facts: dossier.RunFacts) -> Iterator[Block]:
     project = run.implementation.project
     of_project = f", of {project.title}" if project else ""
     yield Heading(f"Implementation: {run.implementation.name}{of_project}")
     yield Facts(dict(facts.implementation))
     yield Heading(f"Workload: {run.workload.name}, of the operation {run.operation.name}")
-    for part in workload_parts(run, brief=True):
+    for part in dossier.workload_parts(run, brief=True):
         yield Facts(dict(part))
     if facts.measurements:
         yield Heading("Measurements")

@@ -45,9 +45,6 @@ class Submitted:
     """If no push was asked for, a remote that has the branch at this commit already."""
 
 
-# What `submit` did, and what to do next.
-
-
 def submitted_blocks(result: Submitted) -> Iterator[Block]:
     failed = has_errors(result.findings)
     if check := shown_check(result):
@@ -60,7 +57,7 @@ def submitted_blocks(result: Submitted) -> Iterator[Block]:
     if failed:
         yield Paragraph(f"Nothing was submitted, and all is as it was: {tally(result.findings)}.")
     elif result.branch:
-        yield from _branch(result, result.branch)
+        yield from _next_steps(result, result.branch)
     else:
         yield Paragraph("Nothing to submit: there is no new record.")
 
@@ -72,7 +69,7 @@ def shown_check(result: Submitted) -> Check | None:
     return None
 
 
-def _branch(result: Submitted, branch: str) -> Iterator[Block]:
+def _next_steps(result: Submitted, branch: str) -> Iterator[Block]:
     if result.files:
         yield Paragraph(f"Committed {counted(len(result.files), 'file')} to {branch}.")
     else:
@@ -95,31 +92,22 @@ def _branch(result: Submitted, branch: str) -> Iterator[Block]:
         )
 
 
-# A submission's commit message and branch name.
-#
-# They use manifests' names and never their titles: free text could mention people, close issues or skip CI.
-
-
 def commit_message(check: Check, paths: Collection[str]) -> str:
     """Write the message for a commit of `paths`.
 
     `check` also covers the branch's earlier commits, and their files are left out.
+    The message uses manifests' names and never their titles: free text could mention people, close issues or skip CI.
     """
     added = [file for file in check.added if file.path in paths]
     if not added:
         return f"Amend {counted(len(paths), 'file')} of the submission\n"
-    operations = []
-    for operation in check.operations:
-        if any(file.path in paths for file in operation.added):
-            operations.append(operation)
+    operations = [change for change in check.operations if any(file.path in paths for file in change.added)]
     models = [model for model in check.models if any(file.path in paths for file in model.added)]
 
     digests = {file.digest for file in added}
     lines = [*_run_lines(operations, digests), *_serving_lines(models, digests), *_attestation_lines(check, digests)]
     if len(lines) > _MAX_LINES:
-        left_out = len(lines) - _MAX_LINES
-        lines = lines[:_MAX_LINES]
-        lines.append(f"- and {left_out:,} more")
+        lines = [*lines[:_MAX_LINES], f"- and {len(lines) - _MAX_LINES:,} more"]
 
     paragraphs = [_subject(added, operations, models)]
     if lines:
@@ -131,7 +119,7 @@ def commit_message(check: Check, paths: Collection[str]) -> str:
 def branch_name(paths: Collection[str]) -> str:
     """Name the branch for these files.
 
-    The same files give the same name, so a second submission of them is recognised.
+    The name has no free text. The same files give the same name, so a second submission of them is recognised.
     """
     folder_names = set()
     for path in paths:
@@ -176,7 +164,7 @@ def _run_lines(operations: list[OperationChange], digests: set[str | None]) -> I
         for group in operation.groups:
             for run in group.runs:
                 if run.digest in digests:
-                    facts = ", ".join(_facts(run, group))
+                    facts = ", ".join(_run_facts(run, group))
                     yield f"- {run.name}: {facts}"
 
 
@@ -196,7 +184,7 @@ def _attestation_lines(check: Check, digests: set[str | None]) -> Iterator[str]:
             yield f"- {attestation.type} by {attestation.author}, of {change.run.name}"
 
 
-def _facts(run: RunChange, group: GroupChange) -> Iterator[str]:
+def _run_facts(run: RunChange, group: GroupChange) -> Iterator[str]:
     if run.rank is None:
         yield f"not ranked ({', '.join(run.reasons)})"
         return

@@ -8,9 +8,9 @@ from kernelindex.format.naming import slug
 from kernelindex.format.published.index import Header, Outcome
 from kernelindex.format.published.paths import hex_of
 
-OVERVIEW_PAGE = "serving.html"
-ROOT = "../../"
-"""The top of the site, as seen from a model's, cohort's or run's page."""
+SERVING_PAGE = "serving.html"
+SERVING_ROOT = "../../"
+"""The top of the site, as seen from the page of a served model, a cohort or a serving run."""
 
 
 def group_anchor(group: Outcome) -> str:
@@ -50,9 +50,6 @@ def _quoted(url: str) -> str:
     return quote(url, safe=":/%~@[]")
 
 
-# Where the serving pages are, from the top of the site.
-
-
 def model_page(digest: str) -> str:
     return f"serving/models/{hex_of(digest)}.html"
 
@@ -61,7 +58,7 @@ def cohort_page(key: str) -> str:
     return f"serving/cohorts/{hex_of(key)}.html"
 
 
-def run_page(digest: str) -> str:
+def serving_run_page(digest: str) -> str:
     return f"serving/runs/{hex_of(digest)}.html"
 
 

@@ -36,23 +36,16 @@ def badges(groups: Sequence[Group], minimum_effect: float) -> list[Badge]:
 
 
 def badge_image(name: str, message: str, tone: Tone, site: Header) -> bytes:
-    return render("badge.svg", site, halves=_halves(name, message), colour=_COLOURS[tone])
-
-
-def _halves(name: str, message: str) -> list[tuple[str, int]]:
-    """Return the text of each half of a badge, and the width it is drawn to in any font."""
     if len(name) > _MAX_NAME:  # Generated names differ at both ends.
         half = _MAX_NAME // 2
         name = f"{name[:half]}…{name[1 - half :]}"
-    return [(name, _width(name)), (message, _width(message))]
-
-
-def _width(text: str) -> int:
-    """Estimate the text's width in pixels, in Verdana at 11 pixels."""
-    return round(sum(_character_width(char) for char in text))
+    # Each half of the badge is drawn to this width, in any font.
+    halves = [(text, round(sum(map(_character_width, text)))) for text in (name, message)]
+    return render("badge.svg", site, halves=halves, colour=_COLOURS[tone])
 
 
 def _character_width(char: str) -> float:
+    """Estimate a width in pixels, in Verdana at 11 pixels."""
     if char in "mwMW%@" or east_asian_width(char) in "WF":
         return 10.7
     if char in " .,:;·'!|()[]-fijlrtI":

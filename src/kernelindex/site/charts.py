@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -28,9 +28,6 @@ MAX_POINTS = 64
 Ticks = tuple[tuple[float, str], ...]
 
 
-# A chart's axis: where a value lies on it, and where its ticks go.
-
-
 @dataclass(frozen=True)
 class Scale:
     low: float
@@ -44,65 +41,6 @@ class Scale:
         if self.logarithmic:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low)
-
-
-def scale_of_sizes(sizes: Collection[int]) -> Scale:
-    """Return the scale for two or more different sizes.
-
-    A kernel's sizes are mostly powers of two, so the ticks of a logarithmic scale are too.
-    """
-    low, high = min(sizes), max(sizes)
-    if low > 0 and high >= 4 * low:
-        # The exponents of the powers of two between `low` and `high`.
-        powers = range((low - 1).bit_length(), high.bit_length())
-        return Scale(low, high, True, tuple(2**power for power in _thinned(powers)))
-    step = max(1, round(_round_step(high - low)))
-    first_tick = low + (-low % step)  # `low`, rounded up to a multiple of `step`.
-    return Scale(low, high, False, tuple(range(first_tick, high + 1, step)))
-
-
-def scale_of_values(values: Collection[float]) -> Scale:
-    """Return the scale for positive values. A linear one starts at zero, to exaggerate no gap."""
-    low = max(min(values), _SMALLEST)
-    high = max(*values, _SMALLEST)
-    if high >= _LOGARITHMIC_FROM * low:
-        return _logarithmic_scale(low, high)
-    step = _round_step(high)
-    ticks = [number * step for number in range(math.ceil(high / step) + 1)]
-    return Scale(0, ticks[-1], False, tuple(ticks))
-
-
-def _logarithmic_scale(low: float, high: float) -> Scale:
-    """Put ticks at 1, 2 and 5 times each power of ten or, if those are too many, at the powers."""
-    first = math.floor(math.log10(low))
-    last = math.ceil(math.log10(high))
-    powers = range(first, last + 1)
-    candidates: list[float] = []
-    for power in powers:
-        candidates.extend(step * 10.0**power for step in (1, 2, 5))
-    at_or_below_low = bisect_right(candidates, low, lo=1) - 1
-    at_or_above_high = bisect_left(candidates, high)
-    ticks = candidates[at_or_below_low : at_or_above_high + 1]
-    if len(ticks) <= _MAX_TICKS + 2:
-        return Scale(ticks[0], ticks[-1], True, tuple(ticks))
-    ticks = [10.0**power for power in _thinned(powers)]
-    return Scale(10.0**first, 10.0**last, True, tuple(ticks))
-
-
-def _thinned(powers: range) -> range:
-    """Keep at most `_MAX_TICKS` of the powers, evenly spaced."""
-    stride = math.ceil(len(powers) / _MAX_TICKS)
-    return powers[::stride]
-
-
-def _round_step(span: float) -> float:
-    """Return the smallest round step that covers the span in `_MAX_TICKS` ticks or fewer."""
-    least = span / (_MAX_TICKS - 1)
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(step * power for step in (1, 2, 5, 10, 20) if step * power >= least)
-
-
-# What all line charts share: their frame, and how they are drawn.
 
 
 @dataclass(frozen=True)
@@ -150,6 +88,62 @@ class Plot:
         return macro("chart.html", "figure")(self, (LEFT, RIGHT, TOP, BOTTOM))
 
 
+def scale_of_sizes(sizes: Collection[int]) -> Scale:
+    """Return the scale for two or more different sizes.
+
+    A kernel's sizes are mostly powers of two, so the ticks of a logarithmic scale are too.
+    """
+    low, high = min(sizes), max(sizes)
+    if low > 0 and high >= 4 * low:
+        # The exponents of the powers of two between `low` and `high`.
+        powers = range((low - 1).bit_length(), high.bit_length())
+        return Scale(low, high, True, tuple(2**power for power in _thinned(powers)))
+    step = max(1, round(_round_step(high - low)))
+    first_tick = low + (-low % step)  # `low`, rounded up to a multiple of `step`.
+    return Scale(low, high, False, tuple(range(first_tick, high + 1, step)))
+
+
+def _thinned(powers: range) -> range:
+    """Keep at most `_MAX_TICKS` of the powers, evenly spaced."""
+    stride = math.ceil(len(powers) / _MAX_TICKS)
+    return powers[::stride]
+
+
+def _round_step(span: float) -> float:
+    """Return the smallest round step that covers the span in `_MAX_TICKS` ticks or fewer."""
+    least = span / (_MAX_TICKS - 1)
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(step * power for step in (1, 2, 5, 10, 20) if step * power >= least)
+
+
+def scale_of_values(values: Collection[float]) -> Scale:
+    """Return the scale for positive values. A linear one starts at zero, to exaggerate no gap."""
+    low = max(min(values), _SMALLEST)
+    high = max(*values, _SMALLEST)
+    if high >= _LOGARITHMIC_FROM * low:
+        return _logarithmic_scale(low, high)
+    step = _round_step(high)
+    ticks = [number * step for number in range(math.ceil(high / step) + 1)]
+    return Scale(0, ticks[-1], False, tuple(ticks))
+
+
+def _logarithmic_scale(low: float, high: float) -> Scale:
+    """Put ticks at 1, 2 and 5 times each power of ten or, if those are too many, at the powers."""
+    first = math.floor(math.log10(low))
+    last = math.ceil(math.log10(high))
+    powers = range(first, last + 1)
+    candidates: list[float] = []
+    for power in powers:
+        candidates.extend(step * 10.0**power for step in (1, 2, 5))
+    at_or_below_low = bisect_right(candidates, low, lo=1) - 1
+    at_or_above_high = bisect_left(candidates, high)
+    ticks = candidates[at_or_below_low : at_or_above_high + 1]
+    if len(ticks) <= _MAX_TICKS + 2:
+        return Scale(ticks[0], ticks[-1], True, tuple(ticks))
+    ticks = [10.0**power for power in _thinned(powers)]
+    return Scale(10.0**first, 10.0**last, True, tuple(ticks))
+
+
 def x_of(scale: Scale, value: float) -> float:
     return round(LEFT + 6 + scale.share(value) * (RIGHT - LEFT - 12), 1)
 
@@ -164,6 +158,11 @@ def value_ticks(scale: Scale, metric: Metric | None) -> Ticks:
         label = figure(tick, metric) if tick and is_time(metric) else f"{tick:,.7g}"
         ticks.append((y_of(scale, tick), label))
     return tuple(ticks)
+
+
+def number_ticks(scale: Scale, position: Callable[[Scale, float], float]) -> Ticks:
+    """Label an axis with plain numbers. `position` is `x_of` or `y_of`."""
+    return tuple((position(scale, tick), f"{tick:,.7g}") for tick in scale.ticks)
 
 
 def evenly(items: Sequence[_T], most: int = MAX_POINTS) -> list[_T]:

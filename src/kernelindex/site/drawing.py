@@ -9,7 +9,6 @@ from kernelindex.analysis.records import RecordEntry, records_of, worth_keeping
 from kernelindex.format.published import paths
 from kernelindex.format.published.dossier import Correction, Dossier
 from kernelindex.format.published.index import Catalog, CatalogEntry, Counts, Group, Header, OperationGroups
-from kernelindex.format.published.paths import SERVING_PATH
 from kernelindex.format.published.serving import ModelEntry, ServingIndex
 from kernelindex.format.wording.runs import withdrawals
 from kernelindex.index.output import Output
@@ -27,9 +26,6 @@ from kernelindex.site.topics.home import home_page, news_of
 from kernelindex.site.topics.pages import Contribution, contribution_of, draw_topics
 
 _MAX_SITEMAP_URLS = 50_000
-
-
-# Draws the pages of one partition: those of an operation and its runs, or those of a served model.
 
 
 @dataclass(frozen=True)
@@ -85,7 +81,7 @@ def _draw_operation(site: Header, index: PublishedIndex, entry: CatalogEntry, ou
     for correction in corrections:
         if correction.replacement:
             replaced[correction.replacement].append(correction.target)
-    shared = SharedParts(index=index, replaced=replaced, operation_pages=drawn.pages)
+    shared = SharedParts(index, drawn.pages, replaced)
     for table in tables:
         for row in table.rows:
             run = index.read(Dossier, paths.dossier_path(row.run.digest))
@@ -115,13 +111,10 @@ def _specs_of(groups: Sequence[Group], index: PublishedIndex) -> dict[str, objec
     return specs
 
 
-# Draws every page into a folder that holds a published index. Nothing else is read.
-
-
 def complete_site(index: PublishedIndex, partitions: Iterable[DrawnPartition]) -> dict[str, str]:
     """Draw the pages that span partitions. Return the checksums of those and of the partitions' own, by path."""
     catalog = index.read(Catalog, paths.CATALOG)
-    serving = index.read(ServingIndex, SERVING_PATH)
+    serving = index.read(ServingIndex, paths.SERVING_PATH)
     site = replace(catalog, operations=())
     output = Output(index.folder)
     overviews = []
@@ -163,12 +156,7 @@ def _shared_files(site: Header) -> Iterator[tuple[str, bytes]]:
     # its script. So both are inline.
     style = files["site.css"]
     script = files.pop("not-found.js")
-    inline = {
-        "style": style,
-        "script": script,
-        "style_hash": policy_hash(style),
-        "script_hash": policy_hash(script),
-    }
+    inline = {"style": style, "script": script, "style_hash": policy_hash(style), "script_hash": policy_hash(script)}
     yield paths.NOT_FOUND_PAGE, render("404.html", site, absolute("", site), path=None, **inline)
     for name, text in files.items():
         yield f"assets/{name}", text.encode()

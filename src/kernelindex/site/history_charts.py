@@ -3,27 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from kernelindex.analysis.history.series import Point as HistoryPoint
-from kernelindex.analysis.history.series import Series
+from kernelindex.analysis.history.series import Point, Series
 from kernelindex.format.fields import differences
 from kernelindex.format.published.paths import run_page
 from kernelindex.format.wording.cases import short_revision
 from kernelindex.format.wording.figures import figure, metric_name
 from kernelindex.format.wording.text import clipped, counted, day, dotted, listed, spaced
 from kernelindex.report.history import step_words
-from kernelindex.site.charts import (
-    Line,
-    Mark,
-    Plot,
-    Point,
-    Scale,
-    Ticks,
-    evenly,
-    scale_of_values,
-    value_ticks,
-    x_of,
-    y_of,
-)
+from kernelindex.site import charts
 
 _MIN_DAYS = 3
 _MAX_MARKS = 4
@@ -45,39 +32,39 @@ def worth_charting(series: Iterable[Series]) -> list[Series]:
     return sorted(found, key=lambda one: (not (one.steps or one.unconfirmed), one.baseline))
 
 
-def history_plot(series: Series, caption: str, root: str, specs: Mapping[str, Any]) -> Plot:
+def history_plot(series: Series, caption: str, root: str, specs: Mapping[str, Any]) -> charts.Plot:
     """Lay out one series, with its steps and its changes of environment marked.
 
     `caption` names its workload and GPU, and `root` is the top of the site as seen from the page. `specs` holds
     environments' specs by digest. Without them, a mark does not say what changed.
     """
     points = series.points
-    x_scale = Scale(0, len(points) - 1, logarithmic=False, ticks=())
+    x_scale = charts.Scale(0, len(points) - 1, logarithmic=False, ticks=())
     marks = [*_steps(series), *_environment_changes(points, specs)]
-    positions = set(evenly(range(len(points))))
+    positions = set(charts.evenly(range(len(points))))
     for position, _, _ in marks:
         positions |= {position - 1, position}
-    y_scale = scale_of_values([points[position].value for position in positions])
+    y_scale = charts.scale_of_values([points[position].value for position in positions])
 
     drawn = []
     for position in sorted(positions):
         point = points[position]
         value = clipped(figure(point.value, series.metric), _VALUE_WIDTH)
         label = f"{short_revision(point.revision)}, {day(point.observed_at)}: {value}"
-        x, y = x_of(x_scale, position), y_of(y_scale, point.value)
-        drawn.append(Point(x, y, None, label, link=root + run_page(point.run)))
+        x, y = charts.x_of(x_scale, position), charts.y_of(y_scale, point.value)
+        drawn.append(charts.Point(x, y, None, label, link=root + run_page(point.run)))
 
     direction = f"{series.metric.better} is better" if series.metric else None
     if y_scale.logarithmic:
         direction = f"{direction}, log scale"
-    return Plot(
+    return charts.Plot(
         title=f"History of {series.label}",
         subtitle=dotted(caption, spaced(metric_name(series.metric)), direction),
         x_title=f"{day(points[0].observed_at)} to {day(points[-1].observed_at)}, in the order of revisions",
         x_ticks=_ticks(points, x_scale),
-        y_ticks=value_ticks(y_scale, series.metric),
-        lines=[Line(counted(len(points), "run"), 0, drawn)],
-        marks=[Mark(x_of(x_scale, position - 0.5), kind, label) for position, kind, label in marks],
+        y_ticks=charts.value_ticks(y_scale, series.metric),
+        lines=[charts.Line(counted(len(points), "run"), 0, drawn)],
+        marks=[charts.Mark(charts.x_of(x_scale, position - 0.5), kind, label) for position, kind, label in marks],
         notes=list(_notes(series, len(drawn))),
     )
 
@@ -93,7 +80,7 @@ def _steps(series: Series) -> Iterator[tuple[int, str, str]]:
         yield positions[step.run], "slower" if step.slowdown > 0 else "faster", label
 
 
-def _environment_changes(points: Sequence[HistoryPoint], specs: Mapping[str, Any]) -> Iterator[tuple[int, str, str]]:
+def _environment_changes(points: Sequence[Point], specs: Mapping[str, Any]) -> Iterator[tuple[int, str, str]]:
     changed = [position for position, point in enumerate(points) if point.environment_changed]
     for position in changed[-_MAX_MARKS:]:
         old, new = points[position - 1], points[position]
@@ -113,14 +100,14 @@ def _what_changed(old: Any, new: Any) -> str:
     return listed(phrases, _CHANGES_NAMED)
 
 
-def _ticks(points: Sequence[HistoryPoint], scale: Scale) -> Ticks:
+def _ticks(points: Sequence[Point], scale: charts.Scale) -> charts.Ticks:
     """Label a few points by their revisions or, if there is only one revision, by their days."""
     has_revisions = points[0].revision != points[-1].revision
     ticks = []
-    for position in evenly(range(len(points)), _MAX_TICKS):
+    for position in charts.evenly(range(len(points)), _MAX_TICKS):
         point = points[position]
         label = short_revision(point.revision) if has_revisions else day(point.observed_at)
-        ticks.append((x_of(scale, position), clipped(label, _TICK_WIDTH)))
+        ticks.append((charts.x_of(scale, position), clipped(label, _TICK_WIDTH)))
     return tuple(ticks)
 
 

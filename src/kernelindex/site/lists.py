@@ -13,7 +13,7 @@ from kernelindex.format.wording.text import day, inert
 from kernelindex.report.dossier import family
 from kernelindex.site.addresses import absolute
 from kernelindex.site.paging import Piece, spread, thinned
-from kernelindex.site.rendering import macro, numbered_pages, render
+from kernelindex.site.rendering import index_entry, macro, numbered_pages, render
 
 LLMS_FILE = "llms.txt"
 
@@ -55,9 +55,6 @@ _LINKS = {
 }
 
 
-# The two lists that grow with the registry: that of all operations, and that of the latest records.
-
-
 def operation_lists(entries: Sequence[CatalogEntry], site: Header) -> Iterator[tuple[str, bytes]]:
     """Yield operations.html and any pages that continue it. Operations with no run are listed apart."""
     sections: dict[str, list[Piece]] = {"measured": [], "open": []}
@@ -69,17 +66,9 @@ def operation_lists(entries: Sequence[CatalogEntry], site: Header) -> Iterator[t
         families.add(entry.family)
         sections[section].append(Piece(macro("list_parts.html", section)(entry), anchor, entry.family))
     pages = spread("operations.html", sections, {"measured": 4})
-    draw_link = macro("parts.html", "index_entry")
-    index = [Piece(draw_link(family(name), pages.link(name, 1), name)) for name in sorted(families)]
-    return numbered_pages(
-        "operations.html",
-        site,
-        "",
-        pages,
-        index=thinned(index),
-        measured_count=len(sections["measured"]),
-        open_count=len(sections["open"]),
-    )
+    index = [index_entry(family(name), name, pages) for name in sorted(families)]
+    counts = {"measured_count": len(sections["measured"]), "open_count": len(sections["open"])}
+    return numbered_pages("operations.html", site, "", pages, index=thinned(index), **counts)
 
 
 def record_lists(records: Sequence[RecordEntry], site: Header) -> Iterator[tuple[str, bytes]]:
@@ -106,11 +95,8 @@ def feed(records: Iterable[RecordEntry], site: Header, path: str, page: str, tit
     )
 
 
-# llms.txt: what this index is and how to read it, for a language model that is given the site's address.
-
-
 def llms_text(catalog: Catalog) -> str:
-    """Write the file, in the form of llmstxt.org. It quotes nothing that a submitter wrote."""
+    """Tell a language model how to read the index, in the form of llmstxt.org. It quotes no submitter."""
     title = re.sub(r"[\\`*\[\]<>]", r"\\\g<0>", inert(catalog.title))
     index = shlex.quote(absolute("", catalog)) if catalog.base_url else "ADDRESS-OF-THIS-SITE"
     parts = [

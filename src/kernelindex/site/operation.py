@@ -21,7 +21,7 @@ from kernelindex.site.badges import Badge
 from kernelindex.site.history_charts import history_plot, worth_charting
 from kernelindex.site.paging import Pages, Piece, spread, thinned
 from kernelindex.site.rankings import RankingTable
-from kernelindex.site.rendering import fact, macro, numbered_pages
+from kernelindex.site.rendering import fact, index_entry, macro, numbered_pages
 from kernelindex.site.size_charts import MAX_CHARTS_OF_A_GPU, Captions, captions, size_charts, sweeps
 
 _WEIGHTS = {"rankings": 8, "charts": 4, "histories": 2}
@@ -139,8 +139,5 @@ def _index(tables: Sequence[RankingTable], names: Captions, pages: Pages) -> Seq
         group = table.group
         metric = spaced(group.metric.name) if has_several_metrics and group.metric else None
         text = dotted(names.workload(group), metric, names.setting(group)) or "all sizes"
-        html = macro("parts.html", "index_entry")(
-            clipped(text, _INDEX_WIDTH), pages.link(table.anchor, 1), table.anchor
-        )
-        entries.append(Piece(html, heading=gpu_name(group.environment)))
+        entries.append(index_entry(clipped(text, _INDEX_WIDTH), table.anchor, pages, gpu_name(group.environment)))
     return thinned(sorted(entries, key=lambda entry: entry.heading))

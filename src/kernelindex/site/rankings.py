@@ -12,7 +12,7 @@ from kernelindex.format.published.index import Group, Run
 from kernelindex.format.wording.cases import group_order, revision_label
 from kernelindex.format.wording.figures import is_time, smallest_ranked
 from kernelindex.format.wording.text import day, dotted
-from kernelindex.report.runs import lead_sentence, place_sentence, ranking_rows
+from kernelindex.report.runs import lead_sentence, place_sentence, ranking_notes
 from kernelindex.site.addresses import group_anchor
 from kernelindex.site.rendering import macro
 
@@ -137,7 +137,7 @@ def _latency_first(group: Group) -> tuple[bool, bool, str]:
 
 def _table(group: Group, untimed: Sequence[Run]) -> RankingTable:
     runs = (*group.runs, *untimed)
-    notes = {row.run.digest: row.note for row in ranking_rows(replace(group, runs=runs))}
+    notes = ranking_notes(replace(group, runs=runs))
     shown = [run for run in runs if run.digest in notes]
     ranked = [run for run in shown if run.rank]
     figures: list[float] = []
@@ -167,9 +167,8 @@ def _bar(run: Run, largest: float, is_alone: bool) -> Bar | None:
     if run.interval:
         low, high = run.interval
         return Bar(length, (_bar_position(low, largest), _bar_position(high, largest)))
-    if is_alone:  # A lone bar would always be full, and so look equal to that of the next group.
-        return None
-    return Bar(length, None)
+    # A lone bar would always be full, and so look equal to that of the next group.
+    return None if is_alone else Bar(length, None)
 
 
 def _bar_position(value: float, largest: float) -> float:

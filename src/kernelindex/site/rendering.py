@@ -22,16 +22,7 @@ from kernelindex.format.fields import described
 from kernelindex.format.published import paths
 from kernelindex.format.published.index import Header
 from kernelindex.format.wording import cases, figures, text
-from kernelindex.format.wording.runs import (
-    FLAGS,
-    LEAD_LABELS,
-    flags,
-    flags_among,
-    is_checked,
-    trust,
-    why_unranked,
-    withdrawals,
-)
+from kernelindex.format.wording import runs as run_words
 from kernelindex.report import runs, standings
 from kernelindex.report.dossier import family
 from kernelindex.site import addresses
@@ -53,16 +44,13 @@ _GLOBALS = {
     "case": cases.case,
     "dotted": text.dotted,
     "EVIDENCE": runs.EVIDENCE,
-    "FLAGS": FLAGS,
-    "LEAD_LABELS": LEAD_LABELS,
+    "FLAGS": run_words.FLAGS,
+    "LEAD_LABELS": run_words.LEAD_LABELS,
     "NANOSECONDS": figures.NANOSECONDS,
     "PROFILES": runs.PROFILES,
     "SIGNED": runs.SIGNED,
     "TAKEN_DOWN_RUN": runs.TAKEN_DOWN_RUN,
 }
-
-
-# Makes untrusted text and addresses safe to show.
 
 
 def showable(value: Any) -> Any:
@@ -137,15 +125,13 @@ class Engine(Environment):
         return {**self.globals, **(d or {})}
 
 
-# The templates, and the names that they can use.
-
-
 _FILTERS = (
     *(text.clipped, text.counted, text.day, text.listed, text.short_key, text.spaced, described, short, breakable),
     *(figures.figure, figures.margin_of_error, figures.metric_name, figures.signed_percent),
     *(figures.size_of, figures.speedup, figures.gain, figures.gain_heading, figures.is_time),
     *(cases.revision_label, cases.short_revision, cases.gpu_name, cases.workload_case, family, title_of),
-    *(is_checked, flags, flags_among, trust, why_unranked, withdrawals),
+    *(run_words.is_checked, run_words.flags, run_words.flags_among, run_words.trust),
+    *(run_words.why_unranked, run_words.withdrawals),
     *(runs.licence_phrase, runs.correctness, runs.claim, runs.lead_sentence),
     *(runs.limit_sentence, runs.share_sentence, why_impossible),
     *(standings.leads_headline, standings.leads_details, standings.record_words),
@@ -176,6 +162,11 @@ def macro(template: str, name: str) -> Callable[..., Markup]:
     """Return a template's macro, to draw a part of a page on its own."""
     found: Callable[..., Markup] = getattr(_environment().get_template(template).module, name)
     return found
+
+
+def index_entry(text: str, anchor: str, pages: Pages, heading: str = "") -> Piece:
+    """Draw a link from the first of the pages to an anchor on any of them."""
+    return Piece(macro("parts.html", "index_entry")(text, pages.link(anchor, 1), anchor), heading=heading)
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Draws a run's page, with its samples and its kernel's source."""
+"""Draws a run's page, with its samples and its kernel's source. A page that is too large is abridged."""
 
 import math
 import sys
@@ -28,7 +28,7 @@ from kernelindex.site.published import PublishedIndex
 from kernelindex.site.rankings import RankingTable
 from kernelindex.site.rendering import json_listing, macro, printed, render
 
-_LEFT, _WIDTH, _BOTTOM, _HEIGHT = 66, 346, 88, 80
+_PLOT_LEFT, _PLOT_WIDTH, _PLOT_BOTTOM, _PLOT_HEIGHT = 66, 346, 88, 80
 _MAX_COLUMNS = 116
 _LOGARITHMIC_FROM = 4
 
@@ -64,46 +64,6 @@ _LONGEST_ROW_BYTES = 2_000
 _UNSET_DATE = "[date]"
 
 
-# A plot of a run's raw samples, in the order in which they were taken.
-
-
-def sample_plot(data: bytes, run: Dossier) -> Markup:
-    """Draw a file of samples. Return nothing if it is not a list of two or more times."""
-    samples = _samples_in(data)
-    if len(samples) < 2:
-        return Markup()
-    low, high = min(samples), max(samples)
-    # One slow sample would otherwise flatten all the others.
-    scale = Scale(low, high, logarithmic=low >= 1 and high >= _LOGARITHMIC_FROM * low, ticks=())
-
-    def y_of(sample: float) -> int:
-        share = scale.share(sample) if high > low else 0.5
-        return round(_BOTTOM - share * _HEIGHT)
-
-    # A long run has a stroke from the least to the greatest of each few samples, so that no outlier is lost.
-    per_column = math.ceil(len(samples) / _MAX_COLUMNS)
-    strokes = []
-    for start in range(0, len(samples), per_column):
-        column = samples[start : start + per_column]
-        x = round(_LEFT + start / (len(samples) - 1) * _WIDTH)
-        strokes.append(f"M{x} {y_of(min(column))}V{y_of(max(column))}")
-    is_their_statistic = run.metric and run.metric.unit == "ns" and run.value and low <= run.value <= high
-    level = y_of(run.value or 0) if is_their_statistic else None
-    return macro("run_parts.html", "samples")("".join(strokes), len(samples), scale, level, run.metric)
-
-
-def _samples_in(data: bytes) -> Sequence[float]:
-    try:
-        values = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        return ()
-    is_list_of_times = isinstance(values, list) and all(type(value) in (int, float) and value >= 0 for value in values)
-    return values if is_list_of_times else ()
-
-
-# A kernel's stored source, highlighted: its start for a run's page, and a page for the whole.
-
-
 @dataclass(frozen=True)
 class Listing:
     html: Markup
@@ -115,63 +75,6 @@ class SourceCode:
     excerpt: Listing
     longest: Listing
     """As much as one page can hold."""
-
-
-def highlighted(data: bytes, file_name: str, language: str) -> SourceCode:
-    content = data.decode(errors="replace")
-    files = bundled_texts(file_name, content)
-    if files is None:
-        files = {file_name: content}
-    lines: list[str] = []
-    characters = 0
-    is_whole = True
-    for name, written in files.items():
-        if characters >= _MAX_CHARACTERS:
-            is_whole = False
-            break
-        if len(files) > 1:
-            lines.append(f"<b>── {_escaped(_cut(name))} ──</b>")
-        text = written.replace("\r\n", "\n")
-        kept = "\n".join(_cut(line) for line in text[: _MAX_CHARACTERS - characters].split("\n"))
-        is_whole = is_whole and kept == text
-        lexer = _LEXERS.get(PurePosixPath(name).suffix) or _LEXERS.get(language, "text")
-        plain_from = max(0, _MAX_HIGHLIGHTED - characters)
-        html = "".join(_spans(kept[:plain_from], lexer)) + _escaped(kept[plain_from:])
-        lines += html.removesuffix("\n").split("\n")
-        characters += len(name) + len(text)
-    excerpt = _first_lines(lines[:_EXCERPT_LINES], _EXCERPT_BYTES, is_whole and len(lines) <= _EXCERPT_LINES)
-    return SourceCode(excerpt, _first_lines(lines, _WHOLE_BYTES, is_whole))
-
-
-def _cut(line: str) -> str:
-    return line if len(line) <= _MAX_LINE_WIDTH else f"{line[:_MAX_LINE_WIDTH]}…"
-
-
-def _spans(text: str, lexer: str) -> Iterator[str]:
-    """Yield the text as HTML. No element crosses the end of a line, so the result can be cut at any."""
-    for token, piece in get_lexer_by_name(lexer, stripnl=False, ensurenl=False).get_tokens(text):
-        style = next((name for kind, name in _CLASSES if token in kind), None)
-        lines = _escaped(piece).split("\n")
-        if style:
-            lines = [f'<i class="{style}">{line}</i>' if line.strip() else line for line in lines]
-        yield "\n".join(lines)
-
-
-def _escaped(text: str) -> str:
-    return str(printed(text))
-
-
-def _first_lines(lines: Sequence[str], most_bytes: int, is_whole: bool) -> Listing:
-    kept = []
-    for line in lines:
-        most_bytes -= len(line.encode()) + 1
-        if most_bytes < 0:
-            break
-        kept.append(line)
-    return Listing(Markup("\n".join(kept)), is_whole and len(kept) == len(lines))
-
-
-# Draws a run's page. A page that would be too large is abridged, and links to the full page.
 
 
 @dataclass(frozen=True)
@@ -205,16 +108,16 @@ _ABRIDGEMENTS_OF_A_FULL_PAGE = (
 
 @dataclass(frozen=True)
 class SharedParts:
-    """What an operation's run pages have in common. The dictionaries are caches, by digest."""
+    """What an operation's run pages have in common. The last three are caches, by digest."""
 
+    index: PublishedIndex
+    """For the stored sources and samples."""
+    operation_pages: paging.Pages
+    replaced: Mapping[str, Sequence[str]]
+    """The runs that each run supersedes."""
     facts: dict[str, Rows] = field(default_factory=dict)
     listings: dict[str, str] = field(default_factory=dict)
     excerpts: dict[str, Listing] = field(default_factory=dict)
-    index: PublishedIndex | None = None
-    """For the stored sources and samples."""
-    replaced: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The runs that each run supersedes."""
-    operation_pages: paging.Pages | None = None
 
     def bundle(self, run: Dossier) -> Markup:
         """Return the manifests of the run, its protocol and its environment as one JSON object."""
@@ -225,32 +128,21 @@ class SharedParts:
             members.append(self.listings[part.digest])
         return Markup("{\n" + ",\n".join(members) + "\n}")
 
-    def ranking_link(self, ranking: RankingTable) -> str:
-        pages = self.operation_pages
-        if pages is None:
-            return f"{paths.operation_page(ranking.group.operation.digest)}#{ranking.anchor}"
-        return f"{pages.path(pages.numbers[ranking.anchor])}#{ranking.anchor}"
-
-
-def _json_member(run: Dossier, role: str) -> str:
-    """Return one manifest as `"role": {...}`, without the braces of the object around it."""
-    listing = str(json_listing({role: run.manifests[role]}))
-    return listing.removeprefix("{\n").removesuffix("\n}")
-
 
 def run_pages(run: Dossier, ranking: RankingTable, site: Header, shared: SharedParts) -> Iterator[tuple[str, bytes]]:
     """Yield the path and content of a run's page, and those of its full page and its source's page if it needs them."""
     yield from _highlight_source(run, site, shared)
     source = shared.excerpts.get(run.implementation.digest)
     samples = Markup()
-    if shared.index and (stored := _stored(run, RAW_SAMPLES)):
-        samples = sample_plot(shared.index.artifact(stored.digest), run)
+    if stored := _stored(run, RAW_SAMPLES):
+        samples = _sample_plot(shared.index.artifact(stored.digest), run)
 
     path = paths.run_page(run.digest)
     whole_path = paths.unabridged_run_page(run.digest)
     relative_address = None if site.base_url else path
     cited = citation(run, site, _UNSET_DATE, absolute(path, site))
     form = partial(issue_form, run.links.repository, run=run.digest)
+    ranking_page = shared.operation_pages.path(shared.operation_pages.numbers[ranking.anchor])
     rivals = ranking.around(run.digest, _MAX_RIVALS)
     draw = partial(
         render,
@@ -260,7 +152,7 @@ def run_pages(run: Dossier, ranking: RankingTable, site: Header, shared: SharedP
         path=path,
         run=run,
         ranking=ranking,
-        ranking_link=shared.ranking_link(ranking),
+        ranking_link=f"{ranking_page}#{ranking.anchor}",
         rivals=rivals,
         replaced=shared.replaced.get(run.digest, ()),
         facts=run_facts(run, shared.facts),
@@ -283,25 +175,11 @@ def run_pages(run: Dossier, ranking: RankingTable, site: Header, shared: SharedP
     yield path, _abridged(page, limit, partial(draw, whole=whole_path), _ABRIDGEMENTS)
 
 
-def _size_in_first_release(page: bytes, ranking: RankingTable, rivals_shown: int) -> int:
-    """Return a size that is no less than the page's, then or now. That release wrote end tags, and folded no rival."""
-    folded_rivals = min(len(ranking.rows), _MAX_RIVALS) - rivals_shown
-    return len(page) + folded_rivals * _LONGEST_ROW_BYTES + page.count(b"<dt>") * len("</dt></dd>\n")
-
-
-def _abridged(page: bytes, limit: int, draw: Callable[..., bytes], rooms: Sequence[_Room]) -> bytes:
-    for room in rooms:
-        if len(page) <= limit:
-            break
-        page = draw(room=room)
-    return page
-
-
 def _highlight_source(run: Dossier, site: Header, shared: SharedParts) -> Iterator[tuple[str, bytes]]:
     """Put the start of the kernel's source in `shared`, once for all its runs. If there is more, yield its page."""
     kernel = run.implementation
     stored = _stored(run, SOURCE)
-    if not (shared.index and stored) or kernel.digest in shared.excerpts:
+    if not stored or kernel.digest in shared.excerpts:
         return
     code = highlighted(shared.index.artifact(stored.digest), _source_name(run), kernel.language)
     shared.excerpts[kernel.digest] = code.excerpt
@@ -329,3 +207,111 @@ def _with_blanks(text: str, relative_address: str | None) -> Markup:
             before, _, after = html.rpartition(blank)
             html = f"{before}<span {attribute}>{blank}</span>{after}"
     return Markup(html)
+
+
+def _size_in_first_release(page: bytes, ranking: RankingTable, rivals_shown: int) -> int:
+    """Return a size that is no less than the page's, then or now. That release wrote end tags, and folded no rival."""
+    folded_rivals = min(len(ranking.rows), _MAX_RIVALS) - rivals_shown
+    return len(page) + folded_rivals * _LONGEST_ROW_BYTES + page.count(b"<dt>") * len("</dt></dd>\n")
+
+
+def _abridged(page: bytes, limit: int, draw: Callable[..., bytes], rooms: Sequence[_Room]) -> bytes:
+    for room in rooms:
+        if len(page) <= limit:
+            break
+        page = draw(room=room)
+    return page
+
+
+def highlighted(data: bytes, file_name: str, language: str) -> SourceCode:
+    content = data.decode(errors="replace")
+    files = bundled_texts(file_name, content)
+    if files is None:
+        files = {file_name: content}
+    lines: list[str] = []
+    characters = 0
+    is_whole = True
+    for name, written in files.items():
+        if characters >= _MAX_CHARACTERS:
+            is_whole = False
+            break
+        if len(files) > 1:
+            lines.append(f"<b>── {_escaped(_cut_line(name))} ──</b>")
+        text = written.replace("\r\n", "\n")
+        kept = "\n".join(_cut_line(line) for line in text[: _MAX_CHARACTERS - characters].split("\n"))
+        is_whole = is_whole and kept == text
+        lexer = _LEXERS.get(PurePosixPath(name).suffix) or _LEXERS.get(language, "text")
+        plain_from = max(0, _MAX_HIGHLIGHTED - characters)
+        html = "".join(_spans(kept[:plain_from], lexer)) + _escaped(kept[plain_from:])
+        lines += html.removesuffix("\n").split("\n")
+        characters += len(name) + len(text)
+    excerpt = _first_lines(lines[:_EXCERPT_LINES], _EXCERPT_BYTES, is_whole and len(lines) <= _EXCERPT_LINES)
+    return SourceCode(excerpt, _first_lines(lines, _WHOLE_BYTES, is_whole))
+
+
+def _escaped(text: str) -> str:
+    return str(printed(text))
+
+
+def _cut_line(line: str) -> str:
+    return line if len(line) <= _MAX_LINE_WIDTH else f"{line[:_MAX_LINE_WIDTH]}…"
+
+
+def _spans(text: str, lexer: str) -> Iterator[str]:
+    """Yield the text as HTML. No element crosses the end of a line, so the result can be cut at any."""
+    for token, piece in get_lexer_by_name(lexer, stripnl=False, ensurenl=False).get_tokens(text):
+        style = next((name for kind, name in _CLASSES if token in kind), None)
+        lines = _escaped(piece).split("\n")
+        if style:
+            lines = [f'<i class="{style}">{line}</i>' if line.strip() else line for line in lines]
+        yield "\n".join(lines)
+
+
+def _first_lines(lines: Sequence[str], most_bytes: int, is_whole: bool) -> Listing:
+    kept = []
+    for line in lines:
+        most_bytes -= len(line.encode()) + 1
+        if most_bytes < 0:
+            break
+        kept.append(line)
+    return Listing(Markup("\n".join(kept)), is_whole and len(kept) == len(lines))
+
+
+def _sample_plot(data: bytes, run: Dossier) -> Markup:
+    """Draw samples in the order in which they were taken. Return nothing unless there are two or more times."""
+    samples = _samples_in(data)
+    if len(samples) < 2:
+        return Markup()
+    low, high = min(samples), max(samples)
+    # One slow sample would otherwise flatten all the others.
+    scale = Scale(low, high, logarithmic=low >= 1 and high >= _LOGARITHMIC_FROM * low, ticks=())
+
+    def y_of(sample: float) -> int:
+        share = scale.share(sample) if high > low else 0.5
+        return round(_PLOT_BOTTOM - share * _PLOT_HEIGHT)
+
+    # A long run has a stroke from the least to the greatest of each few samples, so that no outlier is lost.
+    per_column = math.ceil(len(samples) / _MAX_COLUMNS)
+    strokes = []
+    for start in range(0, len(samples), per_column):
+        column = samples[start : start + per_column]
+        x = round(_PLOT_LEFT + start / (len(samples) - 1) * _PLOT_WIDTH)
+        strokes.append(f"M{x} {y_of(min(column))}V{y_of(max(column))}")
+    is_their_statistic = run.metric and run.metric.unit == "ns" and run.value and low <= run.value <= high
+    level = y_of(run.value or 0) if is_their_statistic else None
+    return macro("run_parts.html", "samples")("".join(strokes), len(samples), scale, level, run.metric)
+
+
+def _samples_in(data: bytes) -> Sequence[float]:
+    try:
+        values = orjson.loads(data)
+    except orjson.JSONDecodeError:
+        return ()
+    is_list_of_times = isinstance(values, list) and all(type(value) in (int, float) and value >= 0 for value in values)
+    return values if is_list_of_times else ()
+
+
+def _json_member(run: Dossier, role: str) -> str:
+    """Return one manifest as `"role": {...}`, without the braces of the object around it."""
+    listing = str(json_listing({role: run.manifests[role]}))
+    return listing.removeprefix("{\n").removesuffix("\n}")

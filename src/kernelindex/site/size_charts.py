@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 from kernelindex.analysis.leads import best_of_each_kernel, best_possible
 from kernelindex.format.digests import short
 from kernelindex.format.fields import differing, get_at
 from kernelindex.format.findings import Pointer
-from kernelindex.format.published.index import Group, Implementation, Named, OperationGroups, Run, Workload
+from kernelindex.format.published.index import Group, Named, OperationGroups, Run
 from kernelindex.format.wording.cases import all_sizes, case, gpu_name, revision_label, shared_sizes, suite_words
 from kernelindex.format.wording.figures import figure, is_time, metric_name, unit_name
 from kernelindex.format.wording.text import clipped, counted, dotted, listed, spaced
@@ -20,7 +20,6 @@ from kernelindex.site.charts import (
     Line,
     Plot,
     Point,
-    Ticks,
     evenly,
     scale_of_sizes,
     scale_of_values,
@@ -43,38 +42,57 @@ _VAGUE_FIELDS = ("version", "value")
 MAX_CHARTS_OF_A_GPU = 8
 
 
-# Finds the groups that differ in one size alone, and lays them out as a chart.
-
-
 @dataclass(frozen=True)
 class Sweep:
+    """Groups that differ in one size alone."""
+
     axes: tuple[str, ...]
     """The axis on the chart, and then any axes that change in step with it."""
     groups: tuple[Group, ...]
 
 
 @dataclass(frozen=True)
-class Series:
-    """One kernel's best run at each size."""
+class _Chart:
+    """What is drawn of a sweep."""
 
-    implementation: Implementation
-    points: tuple[Point, ...]
-    joined: bool
-    """Whether a line joins the points. Not if a size has two, whose inputs differ in another way."""
+    sweep: Sweep
+    groups: Sequence[Group]
+    lines: Mapping[str, Sequence[_Result]]
+    """The best run at each size, by kernel."""
+    kernels_left_out: int
+    other_leaders: Sequence[_Result]
+    """The leaders that have no line, where more kernels lead than there are styles."""
 
 
 @dataclass(frozen=True)
-class Chart:
-    sweep: Sweep
-    series: tuple[Series, ...]
-    series_left_out: int
-    x_ticks: Ticks
-    y_ticks: Ticks
-    x_logarithmic: bool
-    y_logarithmic: bool
-    other_leaders: tuple[Point, ...] = ()
-    """The leaders that have no series, where more kernels lead than there are styles."""
-    groups_left_out: int = 0
+class Captions:
+    """Names each group of an operation by what sets it apart from the others."""
+
+    shared_sizes: Mapping[str, int]
+    shared_dtypes: tuple[str, ...]
+    names: Mapping[str, str]
+    """A name for each workload, protocol and machine that looks like another, by digest."""
+
+    def workload(self, group: Group, without: Sequence[str] = ()) -> str:
+        """Describe a group's workload, leaving out what all share and the axes in `without`."""
+        hidden = (*self.shared_sizes, *without)
+        axes = {name: size for name, size in group.workload.axes.items() if name not in hidden}
+        dtypes = "" if self.shared_dtypes else "+".join(group.workload.dtypes)
+        own_name = "" if without else self.names.get(group.workload.digest, "")
+        return dotted(suite_words(group.workload), case(axes, dtypes, own_name))
+
+    def setting(self, group: Group) -> str:
+        """Name a group's machine and protocol, where they look like those of another group."""
+        machine = self.names.get(group.environment.digest, "")
+        protocol = self.names.get(group.protocol.digest, "")
+        return dotted(machine, protocol)
+
+    def fixed_in(self, sweep: Sweep) -> str:
+        """Describe what stays the same in all the groups of a sweep."""
+        first = sweep.groups[0]
+        varying = _varying_axes(sweep.groups)
+        gpu = gpu_name(first.environment)
+        return dotted(gpu, self.workload(first, varying), self.setting(first))
 
 
 def sweeps(groups: Sequence[Group], derived: Collection[str]) -> list[Sweep]:
@@ -94,7 +112,7 @@ def sweeps(groups: Sequence[Group], derived: Collection[str]) -> list[Sweep]:
 
 def _sweeps_among(groups: Sequence[Group], derived: Collection[str]) -> Iterator[Sweep]:
     """Yield one sweep if all the axes change in step, and otherwise the sweeps along each axis."""
-    varying = [axis for axis in groups[0].workload.axes if len(_sizes_along(axis, groups)) > 1]
+    varying = _varying_axes(groups)
     free = [axis for axis in varying if axis not in derived] or varying
     cases = sorted({_sizes_of(group, free) for group in groups})
     if len(cases) < _MIN_SIZES:
@@ -111,6 +129,10 @@ def _sweeps_among(groups: Sequence[Group], derived: Collection[str]) -> Iterator
         for together in by_other_sizes.values():
             if len(_sizes_along(axis, together)) >= _MIN_SIZES:
                 yield Sweep((axis,), tuple(together))
+
+
+def _varying_axes(groups: Sequence[Group]) -> list[str]:
+    return [axis for axis in groups[0].workload.axes if len(_sizes_along(axis, groups)) > 1]
 
 
 def _sizes_along(axis: str, groups: Sequence[Group]) -> set[int]:
@@ -135,47 +157,28 @@ def _in_step(first: Sequence[int], other: Sequence[int]) -> bool:
     return True
 
 
-def chart(sweep: Sweep) -> Chart:
-    """Lay out a chart of each kernel's best run at each size. The kernels that lead most often get a series."""
-    axis = sweep.axes[0]
-    metric = sweep.groups[0].metric
-    groups = evenly(sorted(sweep.groups, key=lambda group: group.workload.axes[axis]))
+def size_charts(longest_first: Sequence[Sweep], captions: Captions) -> list[Piece]:
+    """Draw the longest sweeps of each GPU. Each piece has its GPU as its heading."""
+    by_gpu: dict[str, list[Sweep]] = defaultdict(list)
+    for sweep in longest_first:
+        by_gpu[gpu_name(sweep.groups[0].environment)].append(sweep)
+    chosen: list[tuple[str, _Chart]] = []
+    for gpu in sorted(by_gpu):
+        chosen.extend((gpu, _chart(sweep)) for sweep in by_gpu[gpu][:MAX_CHARTS_OF_A_GPU])
+    # Each kernel has one style in all the charts, if there are enough to go round.
+    kernels = dict.fromkeys(kernel for _, chart in chosen for kernel in chart.lines)
+    styles = {kernel: style for style, kernel in enumerate(kernels)} if len(kernels) <= STYLES else {}
+    return [Piece(_plot(chart, captions, styles).html(), heading=gpu) for gpu, chart in chosen]
+
+
+def _chart(sweep: Sweep) -> _Chart:
+    """Choose each kernel's best run at each size. The kernels that lead most often get a line."""
+    groups = evenly(sorted(sweep.groups, key=lambda group: group.workload.axes[sweep.axes[0]]))
     results, leads = _results_by_kernel(groups)
     ordered = sorted(results, key=lambda kernel: _prominence(kernel, results[kernel], leads[kernel]))
     shown, left_out = ordered[:STYLES], ordered[STYLES:]
     other_leaders = [result for kernel in left_out for result in leads[kernel]]
-    drawn = [result for kernel in shown for result in results[kernel]] + other_leaders
-    x_scale = scale_of_sizes(_sizes_along(axis, groups))
-    y_scale = scale_of_values([run.value or 0 for _, run in drawn])
-
-    def point(group: Group, run: Run, name: str = "") -> Point:
-        size = group.workload.axes[axis]
-        interval = None
-        if run.interval:
-            low, high = run.interval
-            interval = (y_of(y_scale, low), y_of(y_scale, high))
-        label = f"{name}{clipped(axis, _NAME_WIDTH)} = {size}: {clipped(figure(run.value, metric), _NAME_WIDTH)}"
-        link = f"#{group_anchor(group)}"
-        return Point(x_of(x_scale, size), y_of(y_scale, run.value or 0), interval, label, run.impossible, link)
-
-    series = []
-    for kernel in shown:
-        points = tuple(point(group, run) for group, run in results[kernel])
-        sizes = _sizes_along(axis, [group for group, _ in results[kernel]])
-        series.append(Series(results[kernel][0][1].implementation, points, joined=len(sizes) == len(points)))
-    return Chart(
-        sweep=sweep,
-        series=tuple(series),
-        series_left_out=len(left_out),
-        x_ticks=tuple((x_of(x_scale, tick), _size_label(int(tick))) for tick in x_scale.ticks),
-        y_ticks=value_ticks(y_scale, metric),
-        x_logarithmic=x_scale.logarithmic,
-        y_logarithmic=y_scale.logarithmic,
-        other_leaders=tuple(
-            point(group, run, f"{revision_label(run.implementation, _NAME_WIDTH)}, ") for group, run in other_leaders
-        ),
-        groups_left_out=len(sweep.groups) - len(groups),
-    )
+    return _Chart(sweep, groups, {kernel: results[kernel] for kernel in shown}, len(left_out), other_leaders)
 
 
 def _results_by_kernel(groups: Sequence[Group]) -> tuple[dict[str, list[_Result]], dict[str, list[_Result]]]:
@@ -198,6 +201,51 @@ def _prominence(kernel: str, results: Sequence[_Result], leads: Sequence[_Result
     return -len(leads), not is_baseline, -len(results), total_rank, kernel
 
 
+def _plot(chart: _Chart, captions: Captions, styles: Mapping[str, int]) -> Plot:
+    axis, *in_step = chart.sweep.axes
+    metric = chart.sweep.groups[0].metric
+    x_scale = scale_of_sizes(_sizes_along(axis, chart.groups))
+    y_scale = scale_of_values([run.value or 0 for _, run in chain(*chart.lines.values(), chart.other_leaders)])
+
+    def point(group: Group, run: Run, name: str = "") -> Point:
+        size = group.workload.axes[axis]
+        interval = None
+        if run.interval:
+            low, high = run.interval
+            interval = (y_of(y_scale, low), y_of(y_scale, high))
+        label = f"{name}{clipped(axis, _NAME_WIDTH)} = {size}: {clipped(figure(run.value, metric), _NAME_WIDTH)}"
+        link = f"#{group_anchor(group)}"
+        return Point(x_of(x_scale, size), y_of(y_scale, run.value or 0), interval, label, run.impossible, link)
+
+    lines = []
+    for number, (kernel, results) in enumerate(chart.lines.items()):
+        points = [point(group, run) for group, run in results]
+        # No line joins the points if a size has two, whose inputs differ in another way.
+        joined = len(_sizes_along(axis, [group for group, _ in results])) == len(points)
+        lines.append(Line(results[0][1].implementation.label, styles.get(kernel, number), points, joined))
+    if leaders := chart.other_leaders:
+        points = [point(group, run, f"{revision_label(run.implementation, _NAME_WIDTH)}, ") for group, run in leaders]
+        lines.append(Line("other leaders", STYLES, points, joined=False))
+
+    title = spaced(metric_name(metric)).capitalize()
+    if metric and not is_time(metric):
+        title += f" ({unit_name(metric.unit)})"
+    direction = f"{metric.better if metric else 'lower'} is better"
+    if y_scale.logarithmic:
+        direction += ", log scale"
+    x_title = f"{axis}, with {listed(in_step)}" if in_step else axis
+    if x_scale.logarithmic:
+        x_title += " (log scale)"
+    notes = []
+    if chart.kernels_left_out:
+        notes.append(f"no line for {counted(chart.kernels_left_out, 'more kernel')}")
+    if sizes_left_out := len(chart.sweep.groups) - len(chart.groups):
+        notes.append(f"{counted(sizes_left_out, 'size')} between these not drawn")
+    subtitle = dotted(clipped(captions.fixed_in(chart.sweep), 300), direction)
+    x_ticks = tuple((x_of(x_scale, tick), _size_label(int(tick))) for tick in x_scale.ticks)
+    return Plot(f"{title} against {axis}", subtitle, x_title, x_ticks, value_ticks(y_scale, metric), lines, notes=notes)
+
+
 def _size_label(size: int) -> str:
     for unit, prefix in ((2**40, "Ti"), (2**30, "Gi"), (2**20, "Mi")):
         if size and size % unit == 0:
@@ -205,82 +253,26 @@ def _size_label(size: int) -> str:
     return str(size)
 
 
-# Names each group of an operation by what sets it apart from the others.
-
-
-@dataclass(frozen=True)
-class Captions:
-    shared_sizes: Mapping[str, int]
-    shared_dtypes: tuple[str, ...]
-    names: Mapping[str, str]
-    """A name for each workload, protocol and machine that looks like another, by digest."""
-
-    def workload(self, group: Group, without: Sequence[str] = ()) -> str:
-        """Describe a group's workload, leaving out what all share and the axes in `without`."""
-        hidden = (*self.shared_sizes, *without)
-        axes = {name: size for name, size in group.workload.axes.items() if name not in hidden}
-        dtypes = "" if self.shared_dtypes else "+".join(group.workload.dtypes)
-        own_name = "" if without else self.names.get(group.workload.digest, "")
-        return dotted(suite_words(group.workload), case(axes, dtypes, own_name))
-
-    def setting(self, group: Group) -> str:
-        """Name a group's machine and protocol, where they look like those of another group."""
-        machine = self.names.get(group.environment.digest, "")
-        protocol = self.names.get(group.protocol.digest, "")
-        return dotted(machine, protocol)
-
-    def fixed_in(self, sweep: Sweep) -> str:
-        """Describe what stays the same in all the groups of a sweep."""
-        first = sweep.groups[0]
-        varying = []
-        for axis in first.workload.axes:
-            sizes = {group.workload.axes[axis] for group in sweep.groups}
-            if len(sizes) > 1:
-                varying.append(axis)
-        gpu = gpu_name(first.environment)
-        return dotted(gpu, self.workload(first, varying), self.setting(first))
-
-
 def captions(found: OperationGroups, specs: Mapping[str, Any]) -> Captions:
-    """Work out an operation's captions.
-
-    `specs` holds the spec of each workload, protocol and machine, by digest.
-    """
+    """Work out an operation's captions. `specs` holds the spec of each workload, protocol and machine, by digest."""
     workloads = [group.workload for group in found.groups]
     machines = [group.environment for group in found.groups]
     dtypes = {workload.dtypes for workload in workloads}
+    sizes = [all_sizes(found.operation, workload) for workload in workloads]
     return Captions(
-        shared_sizes=_shared_sizes(found),
+        shared_sizes=shared_sizes(sizes) if sizes else found.operation.constants,
         shared_dtypes=dtypes.pop() if len(dtypes) == 1 else (),
         names={
-            **_names(workloads, _sizes_and_dtypes, specs),
-            **_names(machines, gpu_name, specs),
+            **_distinct_names(workloads, lambda workload: (frozenset(workload.axes.items()), workload.dtypes), specs),
+            **_distinct_names(machines, gpu_name, specs),
             **_protocol_names(found.groups, specs),
         },
     )
 
 
-def _shared_sizes(found: OperationGroups) -> dict[str, int]:
-    if not found.groups:
-        return dict(found.operation.constants)
-    return shared_sizes([all_sizes(found.operation, group.workload) for group in found.groups])
-
-
-def _sizes_and_dtypes(workload: Workload) -> Hashable:
-    return frozenset(workload.axes.items()), workload.dtypes
-
-
-def _protocol_names(groups: Sequence[Group], specs: Mapping[str, Any]) -> dict[str, str]:
-    """Name the protocols. No names are needed if each metric has only one protocol."""
-    metrics = {group.metric for group in groups if group.metric}
-    pairs = {(group.metric, group.protocol) for group in groups if group.metric}
-    if metrics and len(pairs) == len(metrics):
-        return {}
-    protocols = [group.protocol for group in groups]
-    return _names(protocols, lambda _: None, specs)  # All protocols count as looking alike.
-
-
-def _names(parts: Iterable[_Part], appearance: Callable[[_Part], Hashable], specs: Mapping[str, Any]) -> dict[str, str]:
+def _distinct_names(
+    parts: Iterable[_Part], appearance: Callable[[_Part], Hashable], specs: Mapping[str, Any]
+) -> dict[str, str]:
     """Return a distinct name, by digest, for each part that has the same appearance as another.
 
     The name is the title. If titles repeat, it is the fields that differ, and if needed the digest.
@@ -327,53 +319,11 @@ def _field_label(spec: Any, pointer: Pointer) -> object:
     return get_at(spec, (*parent, "name")) or parent[-1]
 
 
-# An operation's charts against size: which sweeps are drawn, and their captions.
-
-
-def size_charts(longest_first: Sequence[Sweep], captions: Captions) -> list[Piece]:
-    """Draw the longest sweeps of each GPU. Each piece has its GPU as its heading."""
-    by_gpu: dict[str, list[Sweep]] = defaultdict(list)
-    for sweep in longest_first:
-        by_gpu[gpu_name(sweep.groups[0].environment)].append(sweep)
-    charts: list[tuple[str, Chart]] = []
-    for gpu in sorted(by_gpu):
-        charts.extend((gpu, chart(sweep)) for sweep in by_gpu[gpu][:MAX_CHARTS_OF_A_GPU])
-    styles = _shared_styles([one for _, one in charts])
-    return [Piece(_plot(one, captions, styles).html(), heading=gpu) for gpu, one in charts]
-
-
-def _shared_styles(charts: Sequence[Chart]) -> dict[str, int]:
-    """Give each kernel one style for all the charts. Return none if there are not enough to go round."""
-    styles: dict[str, int] = {}
-    for one in charts:
-        for series in one.series:
-            styles.setdefault(series.implementation.kernel, len(styles))
-    return styles if len(styles) <= STYLES else {}
-
-
-def _plot(drawn: Chart, captions: Captions, styles: Mapping[str, int]) -> Plot:
-    axis, *in_step = drawn.sweep.axes
-    metric = drawn.sweep.groups[0].metric
-    title = spaced(metric_name(metric)).capitalize()
-    if metric and not is_time(metric):
-        title += f" ({unit_name(metric.unit)})"
-    direction = f"{metric.better if metric else 'lower'} is better"
-    if drawn.y_logarithmic:
-        direction += ", log scale"
-    x_title = f"{axis}, with {listed(in_step)}" if in_step else axis
-    if drawn.x_logarithmic:
-        x_title += " (log scale)"
-
-    lines = []
-    for number, series in enumerate(drawn.series):
-        style = styles.get(series.implementation.kernel, number)
-        lines.append(Line(series.implementation.label, style, series.points, series.joined))
-    if drawn.other_leaders:
-        lines.append(Line("other leaders", STYLES, drawn.other_leaders, joined=False))
-    notes = []
-    if drawn.series_left_out:
-        notes.append(f"no line for {counted(drawn.series_left_out, 'more kernel')}")
-    if drawn.groups_left_out:
-        notes.append(f"{counted(drawn.groups_left_out, 'size')} between these not drawn")
-    subtitle = dotted(clipped(captions.fixed_in(drawn.sweep), 300), direction)
-    return Plot(f"{title} against {axis}", subtitle, x_title, drawn.x_ticks, drawn.y_ticks, lines, notes=notes)
+def _protocol_names(groups: Sequence[Group], specs: Mapping[str, Any]) -> dict[str, str]:
+    """Name the protocols. No names are needed if each metric has only one protocol."""
+    metrics = {group.metric for group in groups if group.metric}
+    pairs = {(group.metric, group.protocol) for group in groups if group.metric}
+    if metrics and len(pairs) == len(metrics):
+        return {}
+    protocols = [group.protocol for group in groups]
+    return _distinct_names(protocols, lambda _: None, specs)  # All protocols count as looking alike.

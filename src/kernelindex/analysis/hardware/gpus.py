@@ -1,4 +1,7 @@
-"""What is known of a GPU: its family, architecture and peaks, from `gpus.csv`."""
+"""What is known of a GPU: its family, architecture and peaks, from `gpus.csv` and what an environment states.
+
+None of this is part of a digest, so any release may correct it.
+"""
 
 import csv
 import re
@@ -31,9 +34,6 @@ _CPU_ARCHITECTURES = ("x86_64", "amd64", "aarch64", "arm64", "ppc64le")
 _SEVERAL = re.compile(r"(?i)(?<![\w.])([2-9]|[1-9]\d) ?[x×](?!\d)|00x[2-9]\b")
 
 
-# The types of what is known of a GPU, and the reader of `gpus.csv`.
-
-
 @dataclass(frozen=True)
 class Peaks:
     """The most that one device can do. What is None or absent is unknown or unsupported."""
@@ -59,58 +59,8 @@ class Gpu:
     sources: tuple[str, ...] = ()
 
 
-@cache
-def known_gpus() -> tuple[Gpu, ...]:
-    """Return the GPUs that ship with the tool."""
-    text = resources.files("kernelindex.analysis.hardware").joinpath("gpus.csv").read_text(encoding="utf-8")
-    lines = [line for line in text.splitlines() if not line.startswith("#")]
-    return tuple(_gpu(row) for row in csv.DictReader(lines))
-
-
-@cache
-def table_digest() -> str:
-    """Return a digest of the shipped rows, which a comment or a source does not change."""
-    rows = [replace(gpu, sources=()) for gpu in known_gpus()]
-    return digest_of_bytes(to_json(rows))
-
-
-def own_rows(gpus: Iterable[OwnGpu]) -> tuple[Gpu, ...]:
-    """Return a registry's own GPUs as rows of the table."""
-    rows = []
-    for gpu in gpus:
-        peaks = Peaks(gpu.bandwidth_gb_s, gpu.cache_mib, gpu.tflops)
-        rows.append(Gpu(gpu.vendor, gpu.family, gpu.variant, gpu.architecture, gpu.spellings, peaks, gpu.sources))
-    return tuple(rows)
-
-
-def _gpu(row: Mapping[str, str]) -> Gpu:
-    spellings = row["spellings"].split("|") if row["spellings"] else []
-    return Gpu(
-        vendor=row["vendor"],
-        family=row["family"],
-        variant=row["variant"] or None,
-        architecture=row["architecture"],
-        spellings=tuple(spellings),
-        peaks=_peaks(row),
-        sources=tuple(row["sources"].split()),
-    )
-
-
-def _peaks(row: Mapping[str, str]) -> Peaks | None:
-    tflops = {precision: float(row[precision]) for precision in PRECISIONS if row[precision]}
-    peaks = Peaks(_number(row["bandwidth_gb_s"]), _number(row["cache_mb"]), tflops)
-    return None if peaks == Peaks() else peaks
-
-
-def _number(cell: str) -> float | None:
-    return float(cell) if cell else None
-
-
-# Finds the rows of the table that a GPU's name could mean. Only whole words match: an A10 is no A100.
-
-
 @dataclass(frozen=True)
-class NameMatch:
+class _NameMatch:
     """The GPUs that a name could mean. They are all of one family."""
 
     gpus: tuple[Gpu, ...]
@@ -118,105 +68,6 @@ class NameMatch:
     """Whether the name says more than the family."""
     has_peaks: bool = True
     """False for a part of a card, and for a variant that the table does not have."""
-
-
-def match_name(product: str, form_factor: str, own: tuple[Gpu, ...]) -> NameMatch | None:
-    """Return what a product and its form factor could mean, or None for an unknown GPU."""
-    if len(product) > _MAX_PRODUCT:
-        return None
-    index = _index(own)
-    # This comes first, so that a registry can give peaks to a slice by its full name.
-    if exact := index.get(_key(f"{product} {form_factor}")):
-        return exact
-
-    part = _PART.search(product)
-    card_name = product[: part.start()] if part else product
-    words = _words(card_name)
-    for length in range(len(words), 0, -1):
-        if match := index.get("".join(words[:length])):
-            rest = words[length:]
-            break
-    else:
-        return None
-    # Any other word makes it another product, as in `RTX 4090 Laptop GPU`.
-    if not all(_TRAIT.fullmatch(word) or _FILLER.fullmatch(word) for word in rest):
-        return None
-    if _LAPTOP.search(form_factor) and not _LAPTOP.search(match.gpus[0].family):
-        return None
-
-    match = _narrowed(match, _traits([*rest, *_words(form_factor)]))
-    if part or _PART.search(form_factor):
-        return replace(match, has_peaks=False)
-    return match
-
-
-def _narrowed(match: NameMatch, traits: set[str]) -> NameMatch:
-    """Keep the variants that have all of the traits, such as `pcie` and `80gb`."""
-    if not traits:
-        return match
-    fitting = tuple(gpu for gpu in match.gpus if gpu.variant is None or traits <= _traits_of(gpu))
-    if not fitting:
-        # It may be faster than every variant in the table.
-        return replace(match, shows_variant=False, has_peaks=False)
-    return NameMatch(fitting, shows_variant=True)
-
-
-def _traits_of(gpu: Gpu) -> set[str]:
-    names = " ".join((gpu.variant or "", *gpu.spellings))
-    return _traits(_words(names))
-
-
-def _traits(words: Sequence[str]) -> set[str]:
-    # A family has one generation of socket, so `SXM5` says no more than `SXM`.
-    return {word.rstrip("0123456789") for word in words if _TRAIT.fullmatch(word)}
-
-
-def _words(name: str) -> list[str]:
-    """Return a name's words in lower case, without brands. `80 GB` and `80G` both become `80gb`."""
-    text = re.sub(r"\b(\d{1,3}) ?g(i?b)?\b", r"\1gb", name.casefold())
-    return [word for word in re.findall(r"[^\W_]+", text) if word not in _BRANDS]
-
-
-def _key(name: str) -> str:
-    return "".join(_words(name))
-
-
-@lru_cache(maxsize=8)
-def _index(own: tuple[Gpu, ...]) -> dict[str, NameMatch]:
-    """Return what each name's key means."""
-    gpus = _with_own(own)
-    families: dict[str, list[Gpu]] = {}
-    for gpu in gpus:
-        families.setdefault(_key(gpu.family), []).append(gpu)
-
-    index = {key: NameMatch(tuple(variants), shows_variant=False) for key, variants in families.items()}
-    # A registry's rows come last, so they take a spelling from another family.
-    for gpu in gpus:
-        names = list(gpu.spellings)
-        if gpu.variant:
-            names.append(f"{gpu.family} {gpu.variant}")
-        for key in {_key(name) for name in names}:
-            sharing = index[key].gpus if key in index else ()
-            siblings = [other for other in sharing if other != gpu and _key(other.family) == _key(gpu.family)]
-            index[key] = NameMatch((*siblings, gpu), shows_variant=True)
-    index.pop("", None)
-    return index
-
-
-def _with_own(own: Sequence[Gpu]) -> list[Gpu]:
-    """Return the shipped rows and then a registry's own. A row that replaces another keeps that one's spellings."""
-    rows: dict[tuple[str, str], Gpu] = {}
-    for gpu in (*known_gpus(), *own):
-        row_key = (_key(gpu.family), _key(gpu.variant or ""))
-        replaced = rows.pop(row_key, None)
-        inherited = replaced.spellings if replaced else ()
-        rows[row_key] = replace(gpu, spellings=(*inherited, *gpu.spellings))
-    return list(rows.values())
-
-
-# Derives a GPU's family, architecture and peaks from what an environment states.
-#
-# None of this is part of a digest, so any release may correct it.
 
 
 @dataclass(frozen=True)
@@ -251,7 +102,7 @@ def identify(hardware: Mapping[str, Any], own: Sequence[Gpu] = ()) -> GpuIdentit
 @lru_cache(maxsize=4096)
 def _identify_one(vendor: str, product: str, form_factor: str, architecture: str, own: tuple[Gpu, ...]) -> GpuIdentity:
     unknown = GpuIdentity(architecture=None if architecture == "unknown" else architecture)
-    match = match_name(product, form_factor, own)
+    match = _match_name(product, form_factor, own)
     if not match or architecture in _CPU_ARCHITECTURES:
         return unknown
     first = match.gpus[0]
@@ -265,6 +116,103 @@ def _identify_one(vendor: str, product: str, form_factor: str, architecture: str
     if match.has_peaks and not _SEVERAL.search(form_factor):
         peaks = _highest_peaks(match.gpus)
     return GpuIdentity(first.family, first.architecture, variant, peaks)
+
+
+def _match_name(product: str, form_factor: str, own: tuple[Gpu, ...]) -> _NameMatch | None:
+    """Return what a product and its form factor could mean, or None for an unknown GPU.
+
+    Only whole words match: an A10 is no A100.
+    """
+    if len(product) > _MAX_PRODUCT:
+        return None
+    index = _name_index(own)
+    # This comes first, so that a registry can give peaks to a slice by its full name.
+    if exact := index.get(_name_key(f"{product} {form_factor}")):
+        return exact
+
+    part = _PART.search(product)
+    card_name = product[: part.start()] if part else product
+    words = _words(card_name)
+    for length in range(len(words), 0, -1):
+        if match := index.get("".join(words[:length])):
+            rest = words[length:]
+            break
+    else:
+        return None
+    # Any other word makes it another product, as in `RTX 4090 Laptop GPU`.
+    if not all(_TRAIT.fullmatch(word) or _FILLER.fullmatch(word) for word in rest):
+        return None
+    if _LAPTOP.search(form_factor) and not _LAPTOP.search(match.gpus[0].family):
+        return None
+
+    match = _narrowed(match, _traits([*rest, *_words(form_factor)]))
+    if part or _PART.search(form_factor):
+        return replace(match, has_peaks=False)
+    return match
+
+
+@lru_cache(maxsize=8)
+def _name_index(own: tuple[Gpu, ...]) -> dict[str, _NameMatch]:
+    """Return what each name's key means."""
+    gpus = _with_own(own)
+    families: dict[str, list[Gpu]] = {}
+    for gpu in gpus:
+        families.setdefault(_name_key(gpu.family), []).append(gpu)
+
+    index = {key: _NameMatch(tuple(variants), shows_variant=False) for key, variants in families.items()}
+    # A registry's rows come last, so they take a spelling from another family.
+    for gpu in gpus:
+        names = list(gpu.spellings)
+        if gpu.variant:
+            names.append(f"{gpu.family} {gpu.variant}")
+        for key in {_name_key(name) for name in names}:
+            sharing = index[key].gpus if key in index else ()
+            siblings = [other for other in sharing if other != gpu and _name_key(other.family) == _name_key(gpu.family)]
+            index[key] = _NameMatch((*siblings, gpu), shows_variant=True)
+    index.pop("", None)
+    return index
+
+
+def _with_own(own: Sequence[Gpu]) -> list[Gpu]:
+    """Return the shipped rows and then a registry's own. A row that replaces another keeps that one's spellings."""
+    rows: dict[tuple[str, str], Gpu] = {}
+    for gpu in (*known_gpus(), *own):
+        row_key = (_name_key(gpu.family), _name_key(gpu.variant or ""))
+        replaced = rows.pop(row_key, None)
+        inherited = replaced.spellings if replaced else ()
+        rows[row_key] = replace(gpu, spellings=(*inherited, *gpu.spellings))
+    return list(rows.values())
+
+
+def _name_key(name: str) -> str:
+    return "".join(_words(name))
+
+
+def _words(name: str) -> list[str]:
+    """Return a name's words in lower case, without brands. `80 GB` and `80G` both become `80gb`."""
+    text = re.sub(r"\b(\d{1,3}) ?g(i?b)?\b", r"\1gb", name.casefold())
+    return [word for word in re.findall(r"[^\W_]+", text) if word not in _BRANDS]
+
+
+def _narrowed(match: _NameMatch, traits: set[str]) -> _NameMatch:
+    """Keep the variants that have all of the traits, such as `pcie` and `80gb`."""
+    if not traits:
+        return match
+    fitting = tuple(gpu for gpu in match.gpus if gpu.variant is None or traits <= _traits_of(gpu))
+    if not fitting:
+        # It may be faster than every variant in the table.
+        return replace(match, shows_variant=False, has_peaks=False)
+    return _NameMatch(fitting, shows_variant=True)
+
+
+def _traits_of(gpu: Gpu) -> set[str]:
+    names = " ".join((gpu.variant or "", *gpu.spellings))
+    return _traits(_words(names))
+
+
+def _traits(words: Sequence[str]) -> set[str]:
+    # A family has one generation of socket, so `SXM5` says no more than `SXM`.
+    return {word.rstrip("0123456789") for word in words if _TRAIT.fullmatch(word)}
 
 
 def _highest_peaks(gpus: Sequence[Gpu]) -> Peaks | None:
@@ -285,3 +233,50 @@ def _highest_peaks(gpus: Sequence[Gpu]) -> Peaks | None:
 def _highest(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return max(known) if len(known) == len(values) else None
+
+
+@cache
+def known_gpus() -> tuple[Gpu, ...]:
+    """Return the GPUs that ship with the tool."""
+    text = resources.files("kernelindex.analysis.hardware").joinpath("gpus.csv").read_text(encoding="utf-8")
+    lines = [line for line in text.splitlines() if not line.startswith("#")]
+    return tuple(_read_row(row) for row in csv.DictReader(lines))
+
+
+def _read_row(row: Mapping[str, str]) -> Gpu:
+    spellings = row["spellings"].split("|") if row["spellings"] else []
+    return Gpu(
+        vendor=row["vendor"],
+        family=row["family"],
+        variant=row["variant"] or None,
+        architecture=row["architecture"],
+        spellings=tuple(spellings),
+        peaks=_peaks(row),
+        sources=tuple(row["sources"].split()),
+    )
+
+
+def _peaks(row: Mapping[str, str]) -> Peaks | None:
+    tflops = {precision: float(row[precision]) for precision in PRECISIONS if row[precision]}
+    peaks = Peaks(_number(row["bandwidth_gb_s"]), _number(row["cache_mb"]), tflops)
+    return None if peaks == Peaks() else peaks
+
+
+def _number(cell: str) -> float | None:
+    return float(cell) if cell else None
+
+
+@cache
+def table_digest() -> str:
+    """Return a digest of the shipped rows, which a comment or a source does not change."""
+    rows = [replace(gpu, sources=()) for gpu in known_gpus()]
+    return digest_of_bytes(to_json(rows))
+
+
+def own_rows(gpus: Iterable[OwnGpu]) -> tuple[Gpu, ...]:
+    """Return a registry's own GPUs as rows of the table."""
+    rows = []
+    for gpu in gpus:
+        peaks = Peaks(gpu.bandwidth_gb_s, gpu.cache_mib, gpu.tflops)
+        rows.append(Gpu(gpu.vendor, gpu.family, gpu.variant, gpu.architecture, gpu.spellings, peaks, gpu.sources))
+    return tuple(rows)

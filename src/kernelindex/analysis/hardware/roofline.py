@@ -34,45 +34,6 @@ _UNKNOWN_CACHE_MIB = 512  # Twice the largest in the table.
 _KERNEL_TIMES = ("latency", "time", "runtime", "duration", "gpu_time", "kernel_time")
 
 
-# Which of a GPU's peak rates a computation could reach.
-
-
-def precisions_of(dtypes: Iterable[str], words: str) -> set[str]:
-    """Return the precisions that these dtypes, and the words of the operation's name, speak of."""
-    names = _QUANTISED.findall(words)
-    for dtype in dtypes:
-        names += _DTYPE.findall(plain_dtype(dtype))
-    return {_PRECISION_OF[name] for name in names}
-
-
-def peak_tflops(peaks: Peaks, precisions: set[str]) -> float | None:
-    """Return the highest peak among the precisions, or None if the table lacks one of them.
-
-    With no precision, return the highest of all, provided that the table has the GPU's tensor rates.
-    """
-    if not precisions:
-        return max(peaks.tflops.values()) if "fp16" in peaks.tflops else None
-    highest = 0.0
-    for precision in precisions:
-        rate = peaks.tflops.get(precision, 0)
-        if precision == "fp32":
-            rate = max(rate, peaks.tflops.get("tf32", 0))
-        if not rate:
-            return None
-        highest = max(highest, rate)
-    return highest
-
-
-def unbeatable_tflops(peaks: Peaks, precisions: set[str]) -> float | None:
-    """Return the rate that no kernel passes. cuBLAS can emulate fp64 well above the fp64 peak."""
-    if "fp64" in precisions:
-        precisions = precisions | {"fp32"}
-    return peak_tflops(peaks, precisions)
-
-
-# The best figure that a GPU allows for a workload, and how a run stands against it. See docs/roofline.md.
-
-
 @dataclass(frozen=True)
 class _Facts:
     """What is known of one workload on one GPU."""
@@ -125,16 +86,28 @@ def _facts(operation: Manifest, workload: Manifest, summary: Workload, peaks: Pe
     return _Facts(
         traits=traits,
         peaks=peaks,
-        precisions=precisions_of(signature.dtypes or summary.dtypes, traits.words),
+        precisions=_precisions_of(signature.dtypes or summary.dtypes, traits.words),
         work=work,
         proven=signature if signature.complete else work,
         stated=work is not signature,
     )
 
 
+def _larger(first: int | None, second: int | None) -> int | None:
+    return max(first or 0, second or 0) or None
+
+
+def _precisions_of(dtypes: Iterable[str], words: str) -> set[str]:
+    """Return the precisions that these dtypes, and the words of the operation's name, speak of."""
+    names = _QUANTISED.findall(words)
+    for dtype in dtypes:
+        names += _DTYPE.findall(plain_dtype(dtype))
+    return {_PRECISION_OF[name] for name in names}
+
+
 def _time_limit(facts: _Facts, nanoseconds_in_unit: int) -> Limit | None:
     work, peaks = facts.work, facts.peaks
-    tflops = peak_tflops(peaks, facts.precisions) if work.flops else None
+    tflops = _peak_tflops(peaks, facts.precisions) if work.flops else None
     memory_ns = _memory_ns(work.bytes, peaks.bandwidth_gb_s)
     compute_ns = _compute_ns(work.flops, tflops)
     floor_ns = max(memory_ns, compute_ns)
@@ -144,7 +117,7 @@ def _time_limit(facts: _Facts, nanoseconds_in_unit: int) -> Limit | None:
     lacks_bandwidth = bool(work.bytes and not memory_ns)
     lacks_rate = bool(work.flops and not (compute_ns and facts.precisions))
     complete = work.complete and not lacks_bandwidth and not lacks_rate
-    least_compute_ns = _compute_ns(facts.proven.flops, unbeatable_tflops(peaks, facts.precisions)) / CLOCK_ALLOWANCE
+    least_compute_ns = _compute_ns(facts.proven.flops, _unbeatable_tflops(peaks, facts.precisions)) / CLOCK_ALLOWANCE
     least_ns = max(_least_memory_ns(facts), least_compute_ns)
     return Limit(
         floor_ns=floor_ns,
@@ -161,6 +134,46 @@ def _time_limit(facts: _Facts, nanoseconds_in_unit: int) -> Limit | None:
     )
 
 
+def _peak_tflops(peaks: Peaks, precisions: set[str]) -> float | None:
+    """Return the highest peak among the precisions, or None if the table lacks one of them.
+
+    With no precision, return the highest of all, provided that the table has the GPU's tensor rates.
+    """
+    if not precisions:
+        return max(peaks.tflops.values()) if "fp16" in peaks.tflops else None
+    highest = 0.0
+    for precision in precisions:
+        rate = peaks.tflops.get(precision, 0)
+        if precision == "fp32":
+            rate = max(rate, peaks.tflops.get("tf32", 0))
+        if not rate:
+            return None
+        highest = max(highest, rate)
+    return highest
+
+
+def _memory_ns(size_bytes: float | None, gb_s: float | None) -> float:
+    return size_bytes / gb_s if size_bytes and gb_s else 0  # A gigabyte a second is a byte a nanosecond.
+
+
+def _compute_ns(flops: int | None, tflops: float | None) -> float:
+    return flops / (tflops * 1000) if flops and tflops else 0
+
+
+def _unbeatable_tflops(peaks: Peaks, precisions: set[str]) -> float | None:
+    """Return the rate that no kernel passes. cuBLAS can emulate fp64 well above the fp64 peak."""
+    if "fp64" in precisions:
+        precisions = precisions | {"fp32"}
+    return _peak_tflops(peaks, precisions)
+
+
+def _least_memory_ns(facts: _Facts) -> float:
+    """Return the time for the bytes if the whole cache is warm and the clocks pass their rating."""
+    cache_bytes = (facts.peaks.cache_mb or _UNKNOWN_CACHE_MIB) * 2**20
+    cold_bytes = max((facts.proven.bytes or 0) - cache_bytes, 0)
+    return _memory_ns(cold_bytes, facts.peaks.bandwidth_gb_s) / CLOCK_ALLOWANCE
+
+
 def _bandwidth_limit(facts: _Facts, gb_s_in_unit: float) -> Limit | None:
     bandwidth = facts.peaks.bandwidth_gb_s
     if not bandwidth:
@@ -172,19 +185,6 @@ def _bandwidth_limit(facts: _Facts, gb_s_in_unit: float) -> Limit | None:
         highest = facts.proven.bytes / least_ns / gb_s_in_unit
     limit = _rate_limit(facts, complete=not facts.traits.heavy)
     return replace(limit, value=bandwidth / gb_s_in_unit, impossible_beyond=highest, peak_gb_s=bandwidth)
-
-
-def _arithmetic_limit(facts: _Facts, tflops_in_unit: float) -> Limit | None:
-    traits = facts.traits
-    tflops = peak_tflops(facts.peaks, facts.precisions)
-    if not tflops or traits.nominal_flops or traits.structured:
-        return None
-    highest = None
-    if unbeatable := unbeatable_tflops(facts.peaks, facts.precisions):
-        highest = unbeatable * CLOCK_ALLOWANCE / tflops_in_unit
-    complete = bool(facts.precisions) and not traits.light and not traits.several_steps
-    limit = _rate_limit(facts, complete)
-    return replace(limit, bound="compute", value=tflops / tflops_in_unit, impossible_beyond=highest, peak_tflops=tflops)
 
 
 def _rate_limit(facts: _Facts, complete: bool) -> Limit:
@@ -205,20 +205,14 @@ def _rate_limit(facts: _Facts, complete: bool) -> Limit:
     )
 
 
-def _least_memory_ns(facts: _Facts) -> float:
-    """Return the time for the bytes if the whole cache is warm and the clocks pass their rating."""
-    cache_bytes = (facts.peaks.cache_mb or _UNKNOWN_CACHE_MIB) * 2**20
-    cold_bytes = max((facts.proven.bytes or 0) - cache_bytes, 0)
-    return _memory_ns(cold_bytes, facts.peaks.bandwidth_gb_s) / CLOCK_ALLOWANCE
-
-
-def _memory_ns(size_bytes: float | None, gb_s: float | None) -> float:
-    return size_bytes / gb_s if size_bytes and gb_s else 0  # A gigabyte a second is a byte a nanosecond.
-
-
-def _compute_ns(flops: int | None, tflops: float | None) -> float:
-    return flops / (tflops * 1000) if flops and tflops else 0
-
-
-def _larger(first: int | None, second: int | None) -> int | None:
-    return max(first or 0, second or 0) or None
+def _arithmetic_limit(facts: _Facts, tflops_in_unit: float) -> Limit | None:
+    traits = facts.traits
+    tflops = _peak_tflops(facts.peaks, facts.precisions)
+    if not tflops or traits.nominal_flops or traits.structured:
+        return None
+    highest = None
+    if unbeatable := _unbeatable_tflops(facts.peaks, facts.precisions):
+        highest = unbeatable * CLOCK_ALLOWANCE / tflops_in_unit
+    complete = bool(facts.precisions) and not traits.light and not traits.several_steps
+    limit = _rate_limit(facts, complete)
+    return replace(limit, bound="compute", value=tflops / tflops_in_unit, impossible_beyond=highest, peak_tflops=tflops)

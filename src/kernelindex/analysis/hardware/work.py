@@ -57,9 +57,6 @@ _SEVERAL_STEPS = re.compile(r"/KernelBench/level[2-9]/")
 _UNSTATED_DTYPE = "float"
 
 
-# The shapes and sizes of an operation's tensors in one workload.
-
-
 @dataclass(frozen=True)
 class SizedTensor:
     name: str
@@ -85,7 +82,7 @@ class SizedTensor:
     @property
     def size_bytes(self) -> int | None:
         elements = self.elements
-        bits = bits_of(self.dtype)
+        bits = _bits_of(self.dtype)
         if elements is None or bits is None:
             return None
         return elements * bits // 8
@@ -95,7 +92,92 @@ class SizedTensor:
         return plain_dtype(self.dtype) in _INDEX_DTYPES
 
 
-def sized_tensors(
+@dataclass(frozen=True)
+class MatrixProduct:
+    flops: int
+    output_elements: int
+    certain: bool
+    """False if the shapes also fit a larger product."""
+    dtypes: tuple[str, str]
+
+
+@dataclass(frozen=True)
+class WorkTraits:
+    """What an operation's names tell of the work that it must do.
+
+    A wrong guess must not make an honest run impossible. So a word in any name can remove a limit, but only the
+    family, which the digest covers, can add work.
+    """
+
+    words: str
+    """Every word that describes the operation, in lower case and with spaces between."""
+    partial: bool
+    several_steps: bool
+    heavy: bool
+    light: bool
+    """Its memory traffic sets the time, so its FLOPs need not be known."""
+    structured: bool
+    nominal_flops: bool
+    gemm: bool
+    loss: bool
+    keeps_size: bool
+    """Its output has as many elements as its largest input."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """The bytes that a workload moves, and its FLOPs. None means unknown."""
+
+    bytes: int | None = None
+    flops: int | None = None
+    complete: bool = False
+    """Whether this is all of the work, and not only a part of it."""
+    dtypes: tuple[str, ...] = ()
+    """The dtypes that the FLOPs are done in, if the signature singles some out."""
+
+
+def signature_work(operation: Manifest, workload: Manifest, traits: WorkTraits) -> Work | None:
+    """Count each input as read once, and each output as written once. The workload must be a case.
+
+    Return None if the operation need not read all of its inputs, because then this count may be too high.
+    """
+    spec = operation.spec
+    sizes = known_sizes(spec["axes"], workload.spec["axes"])
+    inputs = _sized_tensors(spec["inputs"], workload.spec, sizes)
+    outputs = _sized_tensors(spec["outputs"], workload.spec, sizes)
+    if traits.partial or _is_indexed(inputs, traits):
+        return None
+    mutation = spec["semantics"]["mutation"]
+    if mutation != "in_place":
+        output_names = {output.name for output in outputs}
+        inputs = [tensor for tensor in inputs if tensor.name not in output_names]
+    if not inputs:
+        return Work()
+
+    read = [tensor.size_bytes for tensor in inputs]
+    if traits.structured:
+        return Work(_total(read, divisor=2))
+    if mutation == "in_place":
+        # An argument that is written may not be read, and what is returned may be that same argument.
+        return Work(_total(read))
+
+    written = [tensor.size_bytes for tensor in outputs]
+    product = None
+    if traits.gemm:
+        product = _matrix_product(inputs, outputs[0] if outputs else None, "transpos" in traits.words)
+    if outputs and outputs[0].shape is None:
+        elements = product.output_elements if product else None
+        written[0] = _unsized_output_bytes(outputs[0], elements, inputs, traits)
+
+    moved = [*read, *written]
+    all_bytes_known = None not in moved
+    if product:
+        flops = min(product.flops, NUMBER_LIMIT - 1)
+        return Work(_total(moved), flops, all_bytes_known and product.certain, product.dtypes)
+    return Work(_total(moved), complete=all_bytes_known and traits.light)
+
+
+def _sized_tensors(
     arguments: Iterable[Mapping[str, Any]], workload_spec: Mapping[str, Any], sizes: Mapping[str, int]
 ) -> list[SizedTensor]:
     """Size the tensors among an operation's arguments, from the workload's own tensors or else from its axes."""
@@ -111,32 +193,23 @@ def sized_tensors(
     return tensors
 
 
-@lru_cache(maxsize=256)
-def bits_of(dtype: str) -> int | None:
-    """Return the bits of one element, or None for an unknown dtype."""
-    name = plain_dtype(dtype)
-    if name == "bool":
-        return 8
-    match = _BITS.search(name)
-    if not match:
-        return None
-    values_per_element = 2 if name.endswith("_x2") else 1
-    return int(match[1]) * values_per_element
+def _is_indexed(inputs: Sequence[SizedTensor], traits: WorkTraits) -> bool:
+    """Say whether an input may be indices or a mask, which choose what to read of another."""
+    reads_everything = traits.keeps_size or "entropy" in traits.words
+    if len(inputs) < 2 or (reads_everything and all(tensor.dtype != "bool" for tensor in inputs)):
+        return False
+    return any(tensor.may_hold_indices for tensor in inputs)
 
 
-# Finds the m, n and k of a dense matrix product from the shapes of its operands.
+def _total(sizes: Sequence[int | None], divisor: int = 1) -> int | None:
+    """Add up the sizes that are known, up to the largest number that can be published."""
+    total = sum(size or 0 for size in sizes) // divisor
+    return min(total, NUMBER_LIMIT - 1) or None
 
 
-@dataclass(frozen=True)
-class MatrixProduct:
-    flops: int
-    output_elements: int
-    certain: bool
-    """False if the shapes also fit a larger product."""
-    dtypes: tuple[str, str]
-
-
-def matrix_product(inputs: Sequence[SizedTensor], output: SizedTensor | None, transposed: bool) -> MatrixProduct | None:
+def _matrix_product(
+    inputs: Sequence[SizedTensor], output: SizedTensor | None, transposed: bool
+) -> MatrixProduct | None:
     """Return the smallest product that the shapes fit, or None unless there are just two matrices that fit.
 
     `transposed` says that the operation's name speaks of a transpose.
@@ -164,43 +237,49 @@ def matrix_product(inputs: Sequence[SizedTensor], output: SizedTensor | None, tr
     return MatrixProduct(2 * elements * k, elements, len(set(fits)) == 1, (operands[0].dtype, operands[1].dtype))
 
 
+def _unpacked_shape(tensor: SizedTensor) -> tuple[int, ...] | None:
+    """Return the shape in values. Four-bit values are stored two to a byte, along the last dimension."""
+    if tensor.shape is None:
+        return None
+    is_packed = _bits_of(tensor.dtype) == 8 and _FOUR_BITS.search(f"{tensor.name} {tensor.dtype}")
+    if is_packed:
+        return (*tensor.shape[:-1], 2 * tensor.shape[-1])
+    return tensor.shape
+
+
+@lru_cache(maxsize=256)
+def _bits_of(dtype: str) -> int | None:
+    """Return the bits of one element, or None for an unknown dtype."""
+    name = plain_dtype(dtype)
+    if name == "bool":
+        return 8
+    match = _BITS.search(name)
+    if not match:
+        return None
+    values_per_element = 2 if name.endswith("_x2") else 1
+    return int(match[1]) * values_per_element
+
+
 def _both_ways(shape: Sequence[int]) -> list[tuple[int, int]]:
     """Return a matrix's rows and columns as they are written, and then transposed."""
     rows, columns = shape[-2:]
     return [(rows, columns), (columns, rows)]
 
 
-def _unpacked_shape(tensor: SizedTensor) -> tuple[int, ...] | None:
-    """Return the shape in values. Four-bit values are stored two to a byte, along the last dimension."""
-    if tensor.shape is None:
+def _unsized_output_bytes(
+    output: SizedTensor, elements: int | None, inputs: Sequence[SizedTensor], traits: WorkTraits
+) -> int | None:
+    """Return the bytes of an output whose shape is not stated, if the kind of computation settles them."""
+    largest = max(inputs, key=lambda tensor: tensor.elements or 0)
+    is_unstated = output.dtype == _UNSTATED_DTYPE
+    if traits.loss and is_unstated:
+        return 0
+    if traits.keeps_size and (is_unstated or output.rank == largest.rank):
+        elements = largest.elements
+    bits = _bits_of(largest.dtype if is_unstated else output.dtype)
+    if elements is None or bits is None:
         return None
-    is_packed = bits_of(tensor.dtype) == 8 and _FOUR_BITS.search(f"{tensor.name} {tensor.dtype}")
-    if is_packed:
-        return (*tensor.shape[:-1], 2 * tensor.shape[-1])
-    return tensor.shape
-
-
-# What an operation's names tell of the work that it must do, for the hardware's limit.
-#
-# A wrong guess must not make an honest run impossible. So a word in any name can remove a limit, but only the
-# family, which the digest covers, can add work.
-
-
-@dataclass(frozen=True)
-class WorkTraits:
-    words: str
-    """Every word that describes the operation, in lower case and with spaces between."""
-    partial: bool
-    several_steps: bool
-    heavy: bool
-    light: bool
-    """Its memory traffic sets the time, so its FLOPs need not be known."""
-    structured: bool
-    nominal_flops: bool
-    gemm: bool
-    loss: bool
-    keeps_size: bool
-    """Its output has as many elements as its largest input."""
+    return elements * bits // 8
 
 
 def traits_of(operation: Manifest) -> WorkTraits:
@@ -217,6 +296,10 @@ def traits_of(operation: Manifest) -> WorkTraits:
 
     reference = get_at(spec, ("reference", "artifact", "uri")) or ""
     return _traits(family, words, reference)
+
+
+def _words(*texts: str) -> str:
+    return _SEPARATORS.sub(" ", " ".join(texts).lower())
 
 
 @lru_cache(maxsize=256)  # Each group of an operation asks.
@@ -237,93 +320,3 @@ def _traits(family: str, words: str, reference: str) -> WorkTraits:
         loss=loss,
         keeps_size=keeps_size,
     )
-
-
-def _words(*texts: str) -> str:
-    return _SEPARATORS.sub(" ", " ".join(texts).lower())
-
-
-# The least work that a workload needs, by its operation's signature: bytes moved and FLOPs.
-
-
-@dataclass(frozen=True)
-class Work:
-    """The bytes that a workload moves, and its FLOPs. None means unknown."""
-
-    bytes: int | None = None
-    flops: int | None = None
-    complete: bool = False
-    """Whether this is all of the work, and not only a part of it."""
-    dtypes: tuple[str, ...] = ()
-    """The dtypes that the FLOPs are done in, if the signature singles some out."""
-
-
-def signature_work(operation: Manifest, workload: Manifest, traits: WorkTraits) -> Work | None:
-    """Count each input as read once, and each output as written once. The workload must be a case.
-
-    Return None if the operation need not read all of its inputs, because then this count may be too high.
-    """
-    spec = operation.spec
-    sizes = known_sizes(spec["axes"], workload.spec["axes"])
-    inputs = sized_tensors(spec["inputs"], workload.spec, sizes)
-    outputs = sized_tensors(spec["outputs"], workload.spec, sizes)
-    if traits.partial or _is_indexed(inputs, traits):
-        return None
-    mutation = spec["semantics"]["mutation"]
-    if mutation != "in_place":
-        output_names = {output.name for output in outputs}
-        inputs = [tensor for tensor in inputs if tensor.name not in output_names]
-    if not inputs:
-        return Work()
-
-    read = [tensor.size_bytes for tensor in inputs]
-    if traits.structured:
-        return Work(_total(read, divisor=2))
-    if mutation == "in_place":
-        # An argument that is written may not be read, and what is returned may be that same argument.
-        return Work(_total(read))
-
-    written = [tensor.size_bytes for tensor in outputs]
-    product = None
-    if traits.gemm:
-        product = matrix_product(inputs, outputs[0] if outputs else None, "transpos" in traits.words)
-    if outputs and outputs[0].shape is None:
-        elements = product.output_elements if product else None
-        written[0] = _unsized_output_bytes(outputs[0], elements, inputs, traits)
-
-    moved = [*read, *written]
-    all_bytes_known = None not in moved
-    if product:
-        flops = min(product.flops, NUMBER_LIMIT - 1)
-        return Work(_total(moved), flops, all_bytes_known and product.certain, product.dtypes)
-    return Work(_total(moved), complete=all_bytes_known and traits.light)
-
-
-def _is_indexed(inputs: Sequence[SizedTensor], traits: WorkTraits) -> bool:
-    """Say whether an input may be indices or a mask, which choose what to read of another."""
-    reads_everything = traits.keeps_size or "entropy" in traits.words
-    if len(inputs) < 2 or (reads_everything and all(tensor.dtype != "bool" for tensor in inputs)):
-        return False
-    return any(tensor.may_hold_indices for tensor in inputs)
-
-
-def _unsized_output_bytes(
-    output: SizedTensor, elements: int | None, inputs: Sequence[SizedTensor], traits: WorkTraits
-) -> int | None:
-    """Return the bytes of an output whose shape is not stated, if the kind of computation settles them."""
-    largest = max(inputs, key=lambda tensor: tensor.elements or 0)
-    is_unstated = output.dtype == _UNSTATED_DTYPE
-    if traits.loss and is_unstated:
-        return 0
-    if traits.keeps_size and (is_unstated or output.rank == largest.rank):
-        elements = largest.elements
-    bits = bits_of(largest.dtype if is_unstated else output.dtype)
-    if elements is None or bits is None:
-        return None
-    return elements * bits // 8
-
-
-def _total(sizes: Sequence[int | None], divisor: int = 1) -> int | None:
-    """Add up the sizes that are known, up to the largest number that can be published."""
-    total = sum(size or 0 for size in sizes) // divisor
-    return min(total, NUMBER_LIMIT - 1) or None

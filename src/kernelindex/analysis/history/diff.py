@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from kernelindex.analysis.history import names
 from kernelindex.analysis.history.cases import (
     CaseDiff,
     Pair,
@@ -15,18 +16,8 @@ from kernelindex.analysis.history.cases import (
     with_replacements_joined,
 )
 from kernelindex.analysis.history.lines import Entry, are_tied, entries_of, lines_of
-from kernelindex.analysis.history.names import (
-    LATEST,
-    PREVIOUS,
-    entries_named,
-    find_revision,
-    no_such_revision,
-    read_entries,
-    revisions_in,
-    split_reference,
-)
 from kernelindex.analysis.history.series import SetupChange
-from kernelindex.analysis.published import IndexReader, refuse_early_index
+from kernelindex.analysis.published import IndexReader, not_found, refuse_early_index
 from kernelindex.format.fields import differences, get_at
 from kernelindex.format.findings import Place, RefusedError, wrong_argument
 from kernelindex.format.names import squashed
@@ -80,12 +71,7 @@ class _NewSide:
 
 
 def diff(
-    reader: IndexReader,
-    old: str,
-    new: str | Unpublished,
-    gpu: str | None = None,
-    fail_over: float | None = None,
-    fallback: bool = False,
+    reader: IndexReader, old: str, new: str | Unpublished, gpu: str | None, fail_over: float | None, fallback: bool
 ) -> Diff:
     """Compare `NAME@OLD` with `NAME@NEW`, or with unpublished runs. Raises RefusedError.
 
@@ -93,23 +79,23 @@ def diff(
     """
     if fail_over is not None and not 0 <= fail_over < float("inf"):
         raise wrong_argument("fail_over", f"{fail_over} is not a share.", "Give 0.05 for 5%.")
-    name, asked = split_reference(old, "OLD")
+    name, asked = names.split_reference(old, "OLD")
     side = _published(reader, name, new, gpu) if isinstance(new, str) else _unpublished(reader, name, new, gpu)
-    revisions = revisions_in(side.others)
-    found = find_revision(asked, revisions)
-    if asked == PREVIOUS and asked not in revisions:
+    revisions = names.revisions_in(side.others)
+    found = names.find_revision(asked, revisions)
+    if asked == names.PREVIOUS and asked not in revisions:
         found = side.previous
     if found is None and not fallback:
-        if find_revision(asked, [side.revision]):
-            raise wrong_argument("NEW", "OLD and NEW are the same results.", f"Try {name}@{PREVIOUS} as OLD.")
-        raise no_such_revision(name, asked, revisions)
+        if names.find_revision(asked, [side.revision]):
+            raise wrong_argument("NEW", "OLD and NEW are the same results.", f"Try {name}@{names.PREVIOUS} as OLD.")
+        raise names.no_such_revision(name, asked, revisions)
     old_revision = found or side.previous
 
-    pairs = _pairs(side, old_revision, with_stand_ins=fallback or asked == PREVIOUS)
+    pairs = _pairs(side, old_revision, with_stand_ins=fallback or asked == names.PREVIOUS)
     cases = [case_diff(pair, reader.catalog.policy.rerun_tolerance) for pair in pairs]
-    cases, ratios = _counted(cases, fail_over or 0)
+    cases, ratios = _with_regressions(cases, fail_over or 0)
     all_vanished = not ratios and any(case.outcome == "vanished" for case in cases)
-    is_by_order = found is None or (asked in (LATEST, PREVIOUS) and asked not in revisions)
+    is_by_order = found is None or (asked in (names.LATEST, names.PREVIOUS) and asked not in revisions)
     is_tied = any(are_tied(pair.old[0], pair.new[0]) for pair in pairs if pair.old and pair.new)
     return Diff(
         name=name,
@@ -133,22 +119,22 @@ def _pairs(side: _NewSide, old_revision: str | None, with_stand_ins: bool) -> li
     new_runs = {entry.run.digest for entry in side.entries}
     pairs = [pair_in(line, old_runs, new_runs) for line in lines_of([*side.others, *side.entries])]
     if old_revision and with_stand_ins:
-        revisions = revisions_in(side.others)
+        revisions = names.revisions_in(side.others)
         earlier = set(revisions[: revisions.index(old_revision)])
         pairs = [with_earlier_stand_in(pair, earlier) for pair in pairs]
     return with_replacements_joined([pair for pair in pairs if pair.old or pair.new])
 
 
 def _published(reader: IndexReader, name: str, reference: str, gpu: str | None) -> _NewSide:
-    new_name, asked = split_reference(reference, "NEW")
+    new_name, asked = names.split_reference(reference, "NEW")
     if squashed(new_name) != squashed(name):
         hint = "Give one name twice. `kernelindex compare` sets different kernels side by side."
         raise wrong_argument("NEW", f"OLD is of {name}, and NEW of {new_name}.", hint)
-    entries = entries_named(read_entries(reader, name), name, gpu)
-    revisions = revisions_in(entries)
-    revision = find_revision(asked, revisions)
+    entries = names.entries_named(names.read_entries(reader, name), name, gpu)
+    revisions = names.revisions_in(entries)
+    revision = names.find_revision(asked, revisions)
     if revision is None:
-        raise no_such_revision(name, asked, revisions)
+        raise names.no_such_revision(name, asked, revisions)
     position = revisions.index(revision)
     return _NewSide(
         revision=revision,
@@ -162,31 +148,31 @@ def _unpublished(reader: IndexReader, name: str, submission: Unpublished, gpu: s
     refuse_early_index(reader.catalog, "a `diff` with a submission")
     submitted = entries_of(submission.groups)
     digests = {entry.run.digest for entry in submitted}
-    published = [entry for entry in read_entries(reader, name) if entry.run.digest not in digests]
-    named = entries_named([*published, *submitted], name, gpu)
+    published = [entry for entry in names.read_entries(reader, name) if entry.run.digest not in digests]
+    named = names.entries_named([*published, *submitted], name, gpu)
     entries = [entry for entry in named if entry.run.digest in digests]
     others = [entry for entry in named if entry.run.digest not in digests]
     if not entries:
         hint = "Name the project or kernel that it measures in OLD."
-        raise RefusedError(Place(submission.name).error("not-found", f"This submission has no run of {name}.", hint))
+        raise not_found(submission.name, f"This submission has no run of {name}.", hint)
     _refuse_several_revisions(entries, submission.name)
-    revision = revisions_in(entries)[-1]
+    revision = names.revisions_in(entries)[-1]
     # A baseline with a version of its own, such as PyTorch's, is no part of this revision.
     entries = [entry for entry in entries if entry.revision == revision or not entry.run.implementation.baseline]
-    earlier = revisions_in(others)
+    earlier = names.revisions_in(others)
     return _NewSide(revision, entries, others, earlier[-1] if earlier else None)
 
 
 def _refuse_several_revisions(entries: Sequence[Entry], path: str) -> None:
     for line in lines_of(entries):
-        revisions = [short_revision(revision) for revision in revisions_in(line.entries)]
+        revisions = [short_revision(revision) for revision in names.revisions_in(line.entries)]
         if len(revisions) > 1:
             message = f"This submission has several revisions of {line.case.label}: {listed(revisions)}."
             hint = "Add it, and then name one as PROJECT@REVISION."
             raise RefusedError(Place(path).error("ambiguous-reference", message, hint))
 
 
-def _counted(cases: Sequence[CaseDiff], fail_over: float) -> tuple[list[CaseDiff], list[float]]:
+def _with_regressions(cases: Sequence[CaseDiff], fail_over: float) -> tuple[list[CaseDiff], list[float]]:
     """Mark the regressions, and return the cases with the ratios of those that count.
 
     A baseline is usually somebody else's code, so it counts only if there is nothing else.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from kernelindex.analysis.history.lines import Entry, entries_of, oldest_first
 from kernelindex.analysis.matching import is_machine
-from kernelindex.analysis.published import IndexReader
+from kernelindex.analysis.published import IndexReader, not_found
 from kernelindex.format.findings import Place, RefusedError, nearest, shown, wrong_argument
 from kernelindex.format.names import squashed
 from kernelindex.format.published.index import CatalogEntry, Environment
@@ -18,9 +18,6 @@ PREVIOUS = "previous"
 _HEX = re.compile(r"(?:sha256:)?([0-9a-f]{4,64})")
 _WHOLE_COMMIT = 40
 _SHORT_COMMIT = 7
-
-
-# Finds the runs of the project, kernel or operation that `history` or `diff` is given.
 
 
 def read_entries(reader: IndexReader, name: str) -> list[Entry]:
@@ -37,7 +34,7 @@ def read_entries(reader: IndexReader, name: str) -> list[Entry]:
     return entries
 
 
-def entries_named(entries: Sequence[Entry], name: str, gpu: str | None = None) -> list[Entry]:
+def entries_named(entries: Sequence[Entry], name: str, gpu: str | None) -> list[Entry]:
     """Return the runs of the project, kernel or operation `name`. Raises RefusedError if there are none."""
     named = _named(entries, name)
     if not gpu:
@@ -52,7 +49,7 @@ def environments_on(gpu: str, environments: Collection[Environment], name: str) 
     if not fitting:
         gpus = sorted({gpu_name(environment) for environment in environments})
         message = f"{name} has no results on {shown(gpu)}."
-        raise RefusedError(Place("--gpu").error("not-found", message, f"It has results on {listed(gpus, 10)}."))
+        raise not_found("--gpu", message, f"It has results on {listed(gpus, 10)}.")
     return fitting
 
 
@@ -108,10 +105,7 @@ def _named(entries: Sequence[Entry], name: str) -> list[Entry]:
         owners = sorted({(_project_names(entry) or _kernel_names(entry))[0] for entry in entries})
         hint = f"It has {listed(owners, 10) or 'no runs'}."
     message = f"The index has no results of a project, kernel or operation {shown(name)}."
-    raise RefusedError(Place(name or '""').error("not-found", message, hint))
-
-
-# Finds the revision that `NAME@REVISION` stands for.
+    raise not_found(name, message, hint)
 
 
 def split_reference(reference: str, argument: str) -> tuple[str, str]:
@@ -156,7 +150,7 @@ def no_such_revision(name: str, typed: str, revisions: Sequence[str]) -> Refused
     if meant := nearest(typed, revisions, cutoff=0.8):
         hint = f"Did you mean `{meant}`? {hint}"
     message = f"{name} has no results of the revision {shown(typed)}."
-    return RefusedError(Place(f"{name}@{typed}").error("not-found", message, hint))
+    return not_found(f"{name}@{typed}", message, hint)
 
 
 def _is_same_hash(typed: str, revision: str) -> bool:

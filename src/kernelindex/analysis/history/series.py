@@ -66,6 +66,10 @@ class Series(Case):
     points: tuple[Point, ...]
     gaps: tuple[Gap, ...]
 
+    @property
+    def run_count(self) -> int:
+        return len(self.points) + len(self.gaps)
+
 
 @dataclass(frozen=True)
 class SetupChange:
@@ -83,7 +87,7 @@ class History:
     environment_changes: tuple[SetupChange, ...]
 
 
-def history(reader: IndexReader, name: str, gpu: str | None = None) -> History:
+def history(reader: IndexReader, name: str, gpu: str | None) -> History:
     """Return the series of the project, kernel or operation `name`. Raises RefusedError if the index has none."""
     lines = lines_of(entries_named(read_entries(reader, name), name, gpu))
     series = tuple(_series(line) for line in lines)

@@ -27,9 +27,6 @@ _GEMMA_3_SIZES = {
 }
 
 
-# A decoder's dimensions, whatever its configuration calls them.
-
-
 @dataclass(frozen=True)
 class GroupedAttention:
     """Attention whose query heads share key and value heads. With as many of each, it is multi-head attention."""
@@ -78,6 +75,8 @@ class Experts:
 
 @dataclass(frozen=True)
 class Decoder:
+    """A decoder's dimensions, whatever its configuration calls them."""
+
     model_type: str
     layers: int
     hidden: int
@@ -93,11 +92,6 @@ class Decoder:
     dtype: str | None
     notes: tuple[str, ...]
     """What the model does that its sizes do not show."""
-
-
-# The model types that are understood, and how each differs from Llama, as in the source of transformers 5.27.
-#
-# Any other type is refused: the same field names can stand for other operations.
 
 
 @dataclass(frozen=True)
@@ -129,6 +123,8 @@ _GEMMA = Architecture(
 )
 
 
+# How each model type differs from Llama, as in the source of transformers 5.27.
+# Any other type is refused: the same field names can stand for other operations.
 ARCHITECTURES: Mapping[str, Architecture] = {
     "deepseek_v2": _DEEPSEEK,
     "deepseek_v3": _DEEPSEEK,

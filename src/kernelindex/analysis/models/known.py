@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from kernelindex.analysis.classification import common_sizes
 from kernelindex.analysis.models.needs import Need, adds_residual, phase_of, title_of
+from kernelindex.analysis.published import not_found
 from kernelindex.analysis.search.words import model_tags
-from kernelindex.format.findings import Place, RefusedError, nearest, shown
+from kernelindex.format.findings import nearest, shown
 from kernelindex.format.published.index import Catalog, CatalogEntry
 
 _WORD = re.compile(r"[a-z]+|[0-9]+")
@@ -58,7 +59,7 @@ def find_model(catalog: Catalog, name: str) -> KnownModel:
     alike = [model.name for known, model in models.items() if _numbers(known) == _numbers(words)]
     if meant := nearest(name.rpartition("/")[2], alike, cutoff=0.7):
         hint = f"Did you mean `{meant}`? {hint}"
-    raise RefusedError(Place(name or '""').error("not-found", f"The index knows no model {shown(name)}.", hint))
+    raise not_found(name, f"The index knows no model {shown(name)}.", hint)
 
 
 def tagged_needs(model: KnownModel, catalog: Catalog) -> tuple[Need, ...]:

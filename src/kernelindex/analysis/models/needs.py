@@ -25,9 +25,6 @@ _RESIDUAL = re.compile(r"add|residual", re.IGNORECASE)
 _NARROW_STEM = re.compile(r"(?:nv|mx)?fp[468]|u?int[48]")
 
 
-# The operations of one step of a decoder on one GPU, joined and split as serving engines such as vLLM do.
-
-
 @dataclass(frozen=True)
 class Need:
     """One operation of a model. Its computation and sizes have the names of `format/computations.toml`."""
@@ -48,7 +45,10 @@ class Need:
 
 
 def needs_of(decoder: Decoder, gpus: int = 1) -> tuple[Need, ...]:
-    """Return what each of `gpus` tensor-parallel GPUs computes. Raises SetupError if the model cannot be so split."""
+    """Return what each of `gpus` tensor-parallel GPUs computes. Raises SetupError if the model cannot be so split.
+
+    These are the operations of one step, joined and split as serving engines such as vLLM do.
+    """
     hidden = decoder.hidden
     layers = decoder.layers
     vocabulary = math.ceil(decoder.vocabulary / gpus)
@@ -125,9 +125,9 @@ def _latent_attention(decoder: Decoder, attention: LatentAttention, heads: int) 
     expanded = {"heads": heads, "qk_dim": qk_dim, "value_dim": attention.value_dim}
     yield _projection("KV up projection, prefill", expanded_width, attention.kv_rank, layers)
     # Until a prompt is longer than an indexer's choice, every token is chosen, and attention is dense.
-    prefill = (
-        f"Attention, prefill of up to {attention.indexer.top_k:,} tokens" if attention.indexer else "Attention, prefill"
-    )
+    prefill = "Attention, prefill"
+    if attention.indexer:
+        prefill += f" of up to {attention.indexer.top_k:,} tokens"
     yield Need(prefill, "mla", expanded, layers, phase="prefill")
     yield _projection("Output projection", hidden, heads * attention.value_dim, layers)
 
@@ -221,10 +221,6 @@ def stated_sizes(operation: Operation, workload: Workload | None = None) -> dict
 
 def contradicts(sizes: Mapping[str, int], need: Need) -> bool:
     return any(sizes.get(name, size) != size for name, size in need.sizes.items())
-
-
-def has_sizes(sizes: Mapping[str, int], need: Need) -> bool:
-    return need.sizes.items() <= sizes.items()
 
 
 def precision_of(group: Group) -> str | None:

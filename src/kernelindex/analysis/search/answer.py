@@ -7,14 +7,14 @@ from kernelindex.analysis.classification import common_sizes
 from kernelindex.analysis.history.steps import noise_of
 from kernelindex.analysis.kernels import kernels_in
 from kernelindex.analysis.leads import ranked_best_first
-from kernelindex.analysis.published import IndexReader
+from kernelindex.analysis.published import IndexReader, shared_fields
 from kernelindex.analysis.search.filters import IMPOSSIBLE, NO_SOURCE, Filters, searched_dtypes
 from kernelindex.analysis.search.operations import OPERATION_KINDS, described_operations
 from kernelindex.analysis.search.query import Answer, Match, Mismatch, Query, SideBySide, Term
 from kernelindex.analysis.search.words import MAX_QUERY_LENGTH, read_words, vocabulary
 from kernelindex.format.findings import nearest, wrong_argument
 from kernelindex.format.names import squashed
-from kernelindex.format.published.index import Catalog, CatalogEntry, Computation, Group, Policy, Run
+from kernelindex.format.published.index import Catalog, CatalogEntry, Computation, Group, Outcome, Policy, Run
 from kernelindex.format.wording.cases import axis_words, gpu_name, group_order, suite_words
 from kernelindex.format.wording.figures import metric_name
 from kernelindex.format.wording.text import counted, dotted, spaced
@@ -31,9 +31,9 @@ def search(reader: IndexReader, query: Query) -> Answer:
 
     Only operations that can match are read at first. Others with the same words are read for the nearest cases.
     """
-    _check(query)
+    _check_query(query)
     catalog = reader.catalog
-    terms = _read(query, catalog)
+    terms = _read_terms(query, catalog)
     filters = Filters(query, terms, catalog.computations)
     subject = " ".join(term.text for term in terms if term.kind in OPERATION_KINDS)
     named = described_operations(catalog.operations, catalog.computations, query.words, terms)
@@ -69,13 +69,7 @@ def match_of(group: Group, run: Run, differences: Sequence[Mismatch] = ()) -> Ma
     """Describe a group by one of its ranked runs."""
     ranked = [one for one in group.runs if one.rank]
     return Match(
-        key=group.key,
-        profile=group.profile,
-        lead=group.lead,
-        standing=group.standing,
-        best=group.best,
-        baseline=group.baseline,
-        limit=group.limit,
+        **shared_fields(group, Outcome),
         operation=group.operation,
         workload=group.workload,
         protocol=group.protocol,
@@ -90,14 +84,14 @@ def match_of(group: Group, run: Run, differences: Sequence[Mismatch] = ()) -> Ma
     )
 
 
-def _check(query: Query) -> None:
+def _check_query(query: Query) -> None:
     if len(" ".join(query.words)) > MAX_QUERY_LENGTH:
         raise wrong_argument("WORDS", f"A query has at most {MAX_QUERY_LENGTH} characters.", "Use fewer words.")
     if query.top is not None and query.top < 1:
         raise wrong_argument("top", "It must be 1 or more.", "Leave it out for all the matches.")
 
 
-def _read(query: Query, catalog: Catalog) -> tuple[Term, ...]:
+def _read_terms(query: Query, catalog: Catalog) -> tuple[Term, ...]:
     if not query.words:
         return ()
     phrases = vocabulary(catalog.operations, catalog.computations)
@@ -144,7 +138,7 @@ def _worse_latest(group: Group, run: Run) -> Run | None:
 
 def _with_matches(answer: Answer, matches: list[Match], catalog: Catalog, filters: Filters) -> Answer:
     kept = tuple(matches[: answer.query.top])
-    table, notes = side_by_side(kept, filters, catalog.computations)
+    table, notes = _side_by_side(kept, filters, catalog.computations)
     return replace(
         answer,
         matches=kept,
@@ -176,19 +170,19 @@ def _no_operation(catalog: Catalog, subject: str, known: bool) -> str:
     return reason
 
 
-# Sets one computation at one size side by side across sources. `site/assets/searching.js` repeats this.
-
-
-def side_by_side(
+def _side_by_side(
     matches: Sequence[Match], filters: Filters, computations: Sequence[Computation]
 ) -> tuple[SideBySide | None, list[str]]:
-    """Return the table, if the query names one computation and a size. Where it needs more sizes, a note says so."""
+    """Return the table, if the query names one computation and a size. Where it needs more sizes, a note says so.
+
+    It sets that size side by side across sources. `site/assets/searching.js` repeats this.
+    """
     asked = [term.values[0] for term in filters.of("computation")]
     sizes = [f"{term.axis}={term.size}" for term in filters.of("size") if term.axis]
     if len(asked) != 1 or not sizes:
         return None, []
     rows = _plain_matches(matches, asked[0])
-    sources = len({origin(match) for match in rows})
+    sources = len({_origin(match) for match in rows})
     computation = next(one for one in computations if one.slug == asked[0])
     if sources < 2 or not computation.axes:
         return None, []
@@ -229,7 +223,7 @@ def dtype_words(match: Match) -> str:
     return f"{'+'.join(precisions)} ({stated})"
 
 
-def origin(match: Match) -> str:
+def _origin(match: Match) -> str:
     """Name where a figure comes from: its source, or else the harness that it was measured with."""
     return match.run.source or match.protocol.harness
 
@@ -252,7 +246,7 @@ def conditions(match: Match) -> dict[str, str]:
         if axis not in renamed:
             sizes.setdefault(axis, size)
     return {
-        "Source": origin(match),
+        "Source": _origin(match),
         "Operation": match.operation.title,
         "Sizes": dotted(axis_words(sizes), suite_words(match.workload)),
         "Variant": " ".join(computation.variants if computation else ()),

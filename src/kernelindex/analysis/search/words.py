@@ -1,4 +1,7 @@
-"""Reads a query's words as terms, by the phrases that one index knows."""
+"""Reads a query's words as terms, by the phrases that one index knows.
+
+`site/assets/reading.js` repeats `read_words`, with the rewrites and the phrases as published data.
+"""
 
 import re
 from collections import defaultdict
@@ -59,7 +62,59 @@ _LONGEST_PHRASE = 5
 _SMALLEST_MAIN_SIZE = 128
 
 
-# The phrases that a search of one index understands. The site publishes them for its own search.
+def read_words(words: Sequence[str], vocabulary: Vocabulary, computations: Sequence[Computation]) -> tuple[Term, ...]:
+    """Read the longest known phrase at each place. Any other word is a size, or must be part of a name."""
+    text = f" {' '.join(words).lower()} "
+    for pattern, replacement in REWRITES:
+        text = re.sub(pattern, replacement, text)
+    left = [word for word in text.split() if squashed(word)]
+    terms = []
+    while left:
+        length, term = _first_term(left, vocabulary)
+        if term.kind != "filler":
+            terms.append(term)
+        left = left[length:]
+    if not terms:  # Without this, `***` or `kernel` would list everything.
+        return tuple(_name_word(word) for word in words)
+    return tuple(_with_main_axis(terms, computations))
+
+
+def _first_term(words: Sequence[str], vocabulary: Vocabulary) -> tuple[int, Term]:
+    """Return how many words the first term has, and the term."""
+    # With this prefix, a project can be asked for although its name means something else too.
+    if words[0].startswith(_PROJECT):
+        name = words[0].removeprefix(_PROJECT)
+        return 1, Term(name, "project", f"project {name}", (name,))
+    for length in range(min(len(words), _LONGEST_PHRASE), 0, -1):
+        text = " ".join(words[:length])
+        if "=" not in text and (known := vocabulary.get(squashed(text))):
+            return length, replace(known, text=text)
+    if size := _SIZE.fullmatch(words[0]):
+        axis, number, thousands = size.groups()
+        return 1, size_term(axis, int(number) * (1024 if thousands else 1), words[0])
+    return 1, _name_word(words[0])
+
+
+def size_term(axis: str | None, size: int, text: str | None = None) -> Term:
+    meaning = f"size {axis}={size}" if axis else f"any size {size}"
+    return Term(text or f"{axis}={size}", "size", meaning, axis=axis, size=size)
+
+
+def _name_word(word: str) -> Term:
+    return Term(word, "word", f"name has {word}")
+
+
+def _with_main_axis(terms: list[Term], computations: Sequence[Computation]) -> list[Term]:
+    """Read the number in `rmsnorm 4096` as its width, and not as any size that a group has."""
+    slugs = [term.values[0] for term in terms if term.kind == "computation"]
+    sizes = [term for term in terms if term.kind == "size"]
+    if len(slugs) != 1 or len(sizes) != 1:
+        return terms
+    (bare,) = sizes
+    main_axis = next(computation.main_axis for computation in computations if computation.slug == slugs[0])
+    if bare.axis or not main_axis or not bare.size or bare.size < _SMALLEST_MAIN_SIZE:
+        return terms
+    return [size_term(main_axis, bare.size, bare.text) if term is bare else term for term in terms]
 
 
 def vocabulary(entries: Sequence[CatalogEntry], computations: Sequence[Computation]) -> Vocabulary:
@@ -92,23 +147,8 @@ def vocabulary(entries: Sequence[CatalogEntry], computations: Sequence[Computati
     return phrases
 
 
-def model_tags(entry: CatalogEntry) -> Iterator[str]:
-    """Yield those of an operation's aliases that name a model."""
-    for term in entry.terms:
-        family = re.match("[a-z]+", term.lower())
-        if term in (entry.name, entry.title, entry.family) or not family or family[0] not in computation_table().models:
-            continue
-        # An imported benchmark has its own name as an alias, and that may be `llama4_rope`.
-        if entry.family != OPAQUE_FAMILY or squashed(term) not in squashed(entry.name):
-            yield term
-
-
 def _words_in(texts: Iterable[str]) -> set[str]:
     return set(words_of(" ".join(texts)))
-
-
-def _except(terms: Iterable[Term], taken: Container[str]) -> Iterator[Term]:
-    return (term for term in terms if squashed(term.text) not in taken)
 
 
 def _operation_terms(computations: Sequence[Computation]) -> Iterator[Term]:
@@ -128,6 +168,10 @@ def _dtype_terms(entries: Sequence[CatalogEntry]) -> Iterator[Term]:
         yield Term(spelling, "dtype", f"dtype {dtype}", (dtype,))
         if "float" in spelling:
             yield Term(f"torch.{spelling}", "dtype", f"dtype {dtype}", (dtype,))
+
+
+def _except(terms: Iterable[Term], taken: Container[str]) -> Iterator[Term]:
+    return (term for term in terms if squashed(term.text) not in taken)
 
 
 def _gpu_terms(entries: Sequence[CatalogEntry], measured: set[str]) -> Iterator[Term]:
@@ -158,10 +202,14 @@ def _project_terms(projects: set[tuple[str, str]]) -> Iterator[Term]:
             yield Term("torch", "project", f"project {title}", (name,))
 
 
-def _source_terms(sources: set[str]) -> Iterator[Term]:
-    for slug in sorted(sources):
-        yield Term(slug, "source", f"source {slug}", (slug,))
-    yield from _by_first_word("source", {(slug, slug) for slug in sources})
+def _model_terms(entries: Sequence[CatalogEntry]) -> Iterator[Term]:
+    """Let `llama`, `llama 3` and `llama 3.1 8b` each mean the models whose names start so."""
+    for tag in sorted({tag for entry in entries for tag in model_tags(entry)}):
+        words = words_of(tag)
+        starts = [words[0].rstrip("0123456789")]
+        starts.extend("-".join(words[:length]) for length in range(1, len(words) + 1))
+        for start in starts:
+            yield Term(start, "model", f"model {start}")
 
 
 def _by_first_word(kind: TermKind, titles: set[tuple[str, str]]) -> Iterator[Term]:
@@ -175,69 +223,18 @@ def _by_first_word(kind: TermKind, titles: set[tuple[str, str]]) -> Iterator[Ter
         yield Term(word, kind, f"{kind} {' or '.join(named.values())}", tuple(named))
 
 
-def _model_terms(entries: Sequence[CatalogEntry]) -> Iterator[Term]:
-    """Let `llama`, `llama 3` and `llama 3.1 8b` each mean the models whose names start so."""
-    for tag in sorted({tag for entry in entries for tag in model_tags(entry)}):
-        words = words_of(tag)
-        starts = [words[0].rstrip("0123456789")]
-        starts.extend("-".join(words[:length]) for length in range(1, len(words) + 1))
-        for start in starts:
-            yield Term(start, "model", f"model {start}")
+def _source_terms(sources: set[str]) -> Iterator[Term]:
+    for slug in sorted(sources):
+        yield Term(slug, "source", f"source {slug}", (slug,))
+    yield from _by_first_word("source", {(slug, slug) for slug in sources})
 
 
-# Reads a query's words as terms. `site/assets/reading.js` repeats this, with the rewrites and phrases as data.
-
-
-def read_words(words: Sequence[str], vocabulary: Vocabulary, computations: Sequence[Computation]) -> tuple[Term, ...]:
-    """Read the longest known phrase at each place. Any other word is a size, or must be part of a name."""
-    text = f" {' '.join(words).lower()} "
-    for pattern, replacement in REWRITES:
-        text = re.sub(pattern, replacement, text)
-    left = [word for word in text.split() if squashed(word)]
-    terms = []
-    while left:
-        length, term = _first_term(left, vocabulary)
-        if term.kind != "filler":
-            terms.append(term)
-        left = left[length:]
-    if not terms:  # Without this, `***` or `kernel` would list everything.
-        return tuple(_name_word(word) for word in words)
-    return tuple(_with_main_axis(terms, computations))
-
-
-def size_term(axis: str | None, size: int, text: str | None = None) -> Term:
-    meaning = f"size {axis}={size}" if axis else f"any size {size}"
-    return Term(text or f"{axis}={size}", "size", meaning, axis=axis, size=size)
-
-
-def _first_term(words: Sequence[str], vocabulary: Vocabulary) -> tuple[int, Term]:
-    """Return how many words the first term has, and the term."""
-    # With this prefix, a project can be asked for although its name means something else too.
-    if words[0].startswith(_PROJECT):
-        name = words[0].removeprefix(_PROJECT)
-        return 1, Term(name, "project", f"project {name}", (name,))
-    for length in range(min(len(words), _LONGEST_PHRASE), 0, -1):
-        text = " ".join(words[:length])
-        if "=" not in text and (known := vocabulary.get(squashed(text))):
-            return length, replace(known, text=text)
-    if size := _SIZE.fullmatch(words[0]):
-        axis, number, thousands = size.groups()
-        return 1, size_term(axis, int(number) * (1024 if thousands else 1), words[0])
-    return 1, _name_word(words[0])
-
-
-def _name_word(word: str) -> Term:
-    return Term(word, "word", f"name has {word}")
-
-
-def _with_main_axis(terms: list[Term], computations: Sequence[Computation]) -> list[Term]:
-    """Read the number in `rmsnorm 4096` as its width, and not as any size that a group has."""
-    slugs = [term.values[0] for term in terms if term.kind == "computation"]
-    sizes = [term for term in terms if term.kind == "size"]
-    if len(slugs) != 1 or len(sizes) != 1:
-        return terms
-    (bare,) = sizes
-    main_axis = next(computation.main_axis for computation in computations if computation.slug == slugs[0])
-    if bare.axis or not main_axis or not bare.size or bare.size < _SMALLEST_MAIN_SIZE:
-        return terms
-    return [size_term(main_axis, bare.size, bare.text) if term is bare else term for term in terms]
+def model_tags(entry: CatalogEntry) -> Iterator[str]:
+    """Yield those of an operation's aliases that name a model."""
+    for term in entry.terms:
+        family = re.match("[a-z]+", term.lower())
+        if term in (entry.name, entry.title, entry.family) or not family or family[0] not in computation_table().models:
+            continue
+        # An imported benchmark has its own name as an alias, and that may be `llama4_rope`.
+        if entry.family != OPAQUE_FAMILY or squashed(term) not in squashed(entry.name):
+            yield term

@@ -1,11 +1,12 @@
-"""Holds one cohort's runs to the limits that a question sets."""
+"""Reads the limits that a question sets, and holds one cohort's runs to them. Nothing that is not stated is assumed."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Literal
 
+from kernelindex.analysis.published import shared_fields
 from kernelindex.analysis.serving.frontier import frontier
 from kernelindex.format.findings import choose_from, shown, wrong_argument
 from kernelindex.format.published.index import Better, Metric
@@ -38,9 +39,6 @@ _SUFFIXES = {"ms": {"ms": 0, "s": 3}, "ratio": {"%": -2}}
 _OVERALL_STATISTICS = ("mean", "reported", "median")
 
 
-# Reads the figure that a question names, such as `ttft_ms` or `median_tpot`, and a limit on it.
-
-
 @dataclass(frozen=True)
 class Figure:
     metric: str
@@ -58,7 +56,7 @@ class Figure:
         by_statistic = {metric.statistic: metric for metric in metrics if metric.name == self.metric}
         if self.statistic is None:
             wanted = [*_OVERALL_STATISTICS, *by_statistic]
-        elif percentile(self.statistic) == 50:
+        elif _percentile(self.statistic) == 50:
             wanted = [self.statistic, "median", "p50"]
         else:
             wanted = [self.statistic]
@@ -77,52 +75,6 @@ class Limit(Figure):
 
     def allows(self, value: float) -> bool:
         return value <= self.value if self.better == "lower" else value >= self.value
-
-
-def percentile(statistic: str | None) -> float | None:
-    """Return 99.9 for `p99_9`, 50 for `median`, and None for a statistic that is no percentile."""
-    if statistic == "median":
-        return 50
-    match = re.fullmatch(r"p([0-9]{1,2}(?:_[0-9]{1,6})?|100)", statistic or "")
-    return float(match[1].replace("_", ".")) if match else None
-
-
-def read_figure(text: str, flag: str) -> Figure:
-    """Read a metric's name, with any statistic before or after it. Raises SetupError."""
-    name = re.sub(r"[\s.:·@-]+", "_", text.strip().casefold())
-    statistic = None
-    if stated := _STATISTIC.search(name):
-        statistic = stated[1]
-        name = _STATISTIC.sub("", name, count=1).strip("_")
-    name = _SHORT_NAMES.get(name, name)
-    if name not in COMPARED:
-        raise wrong_argument(flag, f"{shown(text)} is no figure that is compared.", choose_from(name, COMPARED))
-    known = COMPARED[name]
-    unit = known.units[0]
-    if statistic is None and unit == "ms":
-        statistic = "p99"
-    return Figure(name, statistic, unit, known.better)
-
-
-def read_limit(name: str, given: float | str, flag: str) -> Limit:
-    """Read one limit of `--max` or `--min`. Raises SetupError."""
-    figure = read_figure(name, flag)
-    right_flag = "--max" if figure.better == "lower" else "--min"
-    if flag != right_flag:
-        raise wrong_argument(flag, f"A {figure.better} {figure.words} is better.", f"Limit it with {right_flag}.")
-    powers = {"": 0, **_SUFFIXES.get(figure.unit, {})}
-    match = _LIMIT.fullmatch(str(given))
-    value = math.nan
-    if match and match[2].lower() in powers:
-        # Rounding keeps 1.001s from becoming 1000.9999999999999.
-        value = round(float(match[1]) * 10.0 ** powers[match[2].lower()], 9)
-    if not math.isfinite(value):
-        hint = f"Give a plain number of 0 or more, in `{figure.unit}`."
-        raise wrong_argument(flag, f"{shown(str(given))} is no limit on {figure.words}.", hint)
-    return Limit(**vars(figure), value=value)
-
-
-# Answers for one cohort: which runs meet the limits, and in what order. Nothing that is not stated is assumed.
 
 
 @dataclass(frozen=True)
@@ -190,7 +142,7 @@ def answer_cohort(cohort: Cohort, limits: Sequence[Limit], best: Figure | None) 
             left_out.append(LeftOut(run.digest, run_label(run), reason))
 
     return CohortAnswer(
-        **{field.name: getattr(cohort, field.name) for field in fields(CohortSummary)},
+        **shared_fields(cohort, CohortSummary),
         frontier=cohort.frontier,
         runs=_in_order(cohort.runs, figures, ranked_by),
         left_out=tuple(left_out),
@@ -213,16 +165,24 @@ def _bounds_on(limit: Limit, cohort: Cohort) -> list[DeclaredBound]:
     """Return the workload's bounds that also bound this figure, tightest first. One on p99 bounds the median too."""
     if limit.better != "lower":
         return []
-    asked = percentile(limit.statistic)
+    asked = _percentile(limit.statistic)
     bounds = []
     for bound in cohort.workload.slo:
         if bound.metric != limit.metric or bound.unit not in COMPARED[limit.metric].units:
             continue
-        declared = percentile(bound.statistic)
+        declared = _percentile(bound.statistic)
         covers = asked is not None and declared is not None and declared >= asked
         if covers or limit.statistic in (None, bound.statistic):
             bounds.append(bound)
     return sorted(bounds, key=lambda bound: bound.value)
+
+
+def _percentile(statistic: str | None) -> float | None:
+    """Return 99.9 for `p99_9`, 50 for `median`, and None for a statistic that is no percentile."""
+    if statistic == "median":
+        return 50
+    match = re.fullmatch(r"p([0-9]{1,2}(?:_[0-9]{1,6})?|100)", statistic or "")
+    return float(match[1].replace("_", ".")) if match else None
 
 
 def _undecided(limit: Limit, cohort: Cohort) -> str:
@@ -255,3 +215,38 @@ def _in_order(
     return tuple(
         QualifyingRun(**vars(run), rank=ranks.get(run.digest), unbeaten=run.digest in unbeaten) for run in ordered
     )
+
+
+def read_limit(name: str, given: float | str, flag: str) -> Limit:
+    """Read one limit of `--max` or `--min`. Raises SetupError."""
+    figure = read_figure(name, flag)
+    right_flag = "--max" if figure.better == "lower" else "--min"
+    if flag != right_flag:
+        raise wrong_argument(flag, f"A {figure.better} {figure.words} is better.", f"Limit it with {right_flag}.")
+    powers = {"": 0, **_SUFFIXES.get(figure.unit, {})}
+    match = _LIMIT.fullmatch(str(given))
+    value = math.nan
+    if match and match[2].lower() in powers:
+        # Rounding keeps 1.001s from becoming 1000.9999999999999.
+        value = round(float(match[1]) * 10.0 ** powers[match[2].lower()], 9)
+    if not math.isfinite(value):
+        hint = f"Give a plain number of 0 or more, in `{figure.unit}`."
+        raise wrong_argument(flag, f"{shown(str(given))} is no limit on {figure.words}.", hint)
+    return Limit(**vars(figure), value=value)
+
+
+def read_figure(text: str, flag: str) -> Figure:
+    """Read a metric's name, with any statistic before or after it. Raises SetupError."""
+    name = re.sub(r"[\s.:·@-]+", "_", text.strip().casefold())
+    statistic = None
+    if stated := _STATISTIC.search(name):
+        statistic = stated[1]
+        name = _STATISTIC.sub("", name, count=1).strip("_")
+    name = _SHORT_NAMES.get(name, name)
+    if name not in COMPARED:
+        raise wrong_argument(flag, f"{shown(text)} is no figure that is compared.", choose_from(name, COMPARED))
+    known = COMPARED[name]
+    unit = known.units[0]
+    if statistic is None and unit == "ms":
+        statistic = "p99"
+    return Figure(name, statistic, unit, known.better)

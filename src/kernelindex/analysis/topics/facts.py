@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kernelindex.analysis.hardware.gpus import Gpu, known_gpus, own_rows
 from kernelindex.analysis.standings import NO_PROJECT, Leads, Tally
 from kernelindex.analysis.topics.addresses import computation_page, gpu_page, project_page
-from kernelindex.analysis.topics.summaries import Leader, ProjectWork, Results, Revision, Summary
+from kernelindex.analysis.topics.summaries import Leader, ProjectWork, Results, Revision, Summary, joined_revisions
 from kernelindex.format.digests import short
 from kernelindex.format.published.index import CatalogEntry, Computation, Header, Named
 
@@ -251,25 +251,12 @@ def project_facts(name: str, works: Works) -> ProjectPage:
         impossible=sum(work.impossible for _, work in works),
         gpus=tuple(GpuOfProject(family, runs[family], leads[family]) for family in families),
         operations=tuple(operations),
-        revisions=_revisions(works),
+        revisions=joined_revisions(revision for _, work in works for revision in work.revisions),
     )
 
 
 def project_tally(works: Works) -> Tally:
     return sum((work.tally for _, work in works), Tally())
-
-
-def _revisions(works: Works) -> tuple[Revision, ...]:
-    parts: dict[str | None, list[Revision]] = defaultdict(list)
-    for _, work in works:
-        for one in work.revisions:
-            parts[one.revision].append(one)
-    revisions = []
-    for revision, own in parts.items():
-        first = min(one.first_observed for one in own)
-        last = max(one.last_observed for one in own)
-        revisions.append(Revision(revision, first, last, sum(one.runs for one in own)))
-    return tuple(sorted(revisions, key=lambda one: (one.first_observed, one.revision or ""), reverse=True))
 
 
 @dataclass(frozen=True)

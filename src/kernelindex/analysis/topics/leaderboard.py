@@ -5,16 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kernelindex.analysis.history.lines import Entry
-from kernelindex.analysis.kernels import is_withdrawn
 from kernelindex.analysis.scores import (
-    DEFAULT_THRESHOLDS,
     LEVEL_SIZES,
-    PROBLEM_NAME,
     Attempt,
     Attempted,
     Score,
-    attempt_of,
     by_attempt,
+    results_in,
     sample_order,
     score_of,
     without_sample,
@@ -45,16 +42,10 @@ class LeaderboardPage:
 
 def attempted_in(entry: CatalogEntry, groups: Sequence[Group]) -> Iterator[Attempted]:
     """Yield the models' results for an operation, if it is a problem of KernelBench."""
-    problem = PROBLEM_NAME.match(entry.name)
-    if not problem:
-        return
-    for group in groups:
-        bare_group = replace(group, runs=(), records=())
-        for run in group.runs:
-            if run.source == _OWN_TIMINGS or run.implementation.baseline or is_withdrawn(run):
-                continue
-            if attempt := attempt_of(int(problem[1]), group, run):
-                yield attempt, int(problem[2]), Entry(run, bare_group)
+    for attempt, number, result in results_in(entry, groups):
+        if result.run.source != _OWN_TIMINGS and not result.run.implementation.baseline:
+            bare_group = replace(result.group, runs=(), records=())
+            yield attempt, number, Entry(result.run, bare_group)
 
 
 def leaderboard_facts(results: Iterable[Attempted]) -> LeaderboardPage:
@@ -75,11 +66,11 @@ def leaderboard_facts(results: Iterable[Attempted]) -> LeaderboardPage:
 
 def _score(attempt: Attempt, by_problem: Mapping[int, list[Entry]]) -> Score:
     """Score an attempt as `score` does, except that an impossible run earns nothing."""
-    as_published = score_of(attempt, by_problem, DEFAULT_THRESHOLDS, None)
+    as_published = score_of(attempt, by_problem)
     if not as_published.impossible:
         return as_published
     possible = {number: [_unranked_if_impossible(one) for one in own] for number, own in by_problem.items()}
-    return replace(score_of(attempt, possible, DEFAULT_THRESHOLDS, None), impossible=as_published.impossible)
+    return replace(score_of(attempt, possible), impossible=as_published.impossible)
 
 
 def _unranked_if_impossible(result: Entry) -> Entry:

@@ -1,7 +1,7 @@
 """What the topic pages need to know of one operation. It is worked out beside that operation's pages, and cached."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelindex.analysis.hardware.limits import MOST_FROM_CACHE
@@ -144,7 +144,7 @@ def summary_of(entry: CatalogEntry, groups: Sequence[Group], records: Sequence[R
     )
 
 
-def _led(groups: Sequence[Group]) -> list[tuple[Group, Run]]:
+def _with_leaders(groups: Sequence[Group]) -> list[tuple[Group, Run]]:
     return [(group, leader) for group in groups if (leader := leader_of(group))]
 
 
@@ -156,7 +156,7 @@ def _measure(group: Group) -> str:
 
 
 def _results(entry: CatalogEntry, family: str, groups: Sequence[Group], minimum_effect: float) -> Results:
-    led = _led(groups)
+    led = _with_leaders(groups)
     runs = [run for group in groups for run in group.runs]
     return Results(
         operation=entry.digest,
@@ -212,7 +212,7 @@ def _most_often_first(led: Sequence[tuple[Group, Run]], minimum_effect: float) -
 
 
 def _shares(groups: Sequence[Group]) -> Iterator[Share]:
-    for group, run in _led(groups):
+    for group, run in _with_leaders(groups):
         share = run.share_of_limit
         # A share that not even a cache explains would flatten the rest of its chart.
         if share and share <= MOST_FROM_CACHE and group.limit and is_time(group.metric):
@@ -228,7 +228,7 @@ def _projects(groups: Sequence[Group], records: Sequence[RecordEntry], minimum_e
             runs[project_name(run.implementation)].append((gpu_family(group.environment), run))
     leads: dict[str, dict[str, Leads]] = defaultdict(lambda: defaultdict(Leads))
     tallies: dict[str, Tally] = defaultdict(Tally)
-    for group, _ in _led(groups):
+    for group, _ in _with_leaders(groups):
         for name, tally in project_standings([group], minimum_effect).items():
             leads[name][gpu_family(group.environment)] += tally.leads
             tallies[name] += tally
@@ -247,15 +247,24 @@ def _projects(groups: Sequence[Group], records: Sequence[RecordEntry], minimum_e
             leads=dict(leads[name]),
             tally=tallies[name],
             impossible=sum(run.impossible for run in kept),
-            revisions=tuple(_revisions(kept)),
+            revisions=joined_revisions(map(_revision_of, kept)),
             records=tuple(latest(news[name], RECORDS_OF_A_PROJECT)) if project else (),
         )
     return found
 
 
-def _revisions(runs: Sequence[Run]) -> Iterator[Revision]:
-    days: dict[str | None, list[str]] = defaultdict(list)
-    for run in runs:
-        days[run.implementation.revision].append(day(run.observed_at))
-    for revision, observed in days.items():
-        yield Revision(revision, min(observed), max(observed), len(observed))
+def _revision_of(run: Run) -> Revision:
+    return Revision(run.implementation.revision, day(run.observed_at), day(run.observed_at), runs=1)
+
+
+def joined_revisions(parts: Iterable[Revision]) -> tuple[Revision, ...]:
+    """Add up what is known of each revision. The newest comes first."""
+    by_name: dict[str | None, list[Revision]] = defaultdict(list)
+    for part in parts:
+        by_name[part.revision].append(part)
+    revisions = []
+    for name, own in by_name.items():
+        first = min(one.first_observed for one in own)
+        last = max(one.last_observed for one in own)
+        revisions.append(Revision(name, first, last, sum(one.runs for one in own)))
+    return tuple(sorted(revisions, key=lambda one: (one.first_observed, one.revision or ""), reverse=True))

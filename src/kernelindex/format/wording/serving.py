@@ -28,10 +28,8 @@ _METRIC_NAMES = {
 }
 
 
-# What must be said beside a result of MLPerf: whose it is, and whose trademark the name is.
-
-
 def notice_for(runs: Iterable[ServingRun]) -> str | None:
+    """Return what must be said beside a result of MLPerf: whose it is, and whose trademark the name is."""
     return NOTICE if any(run.source and run.source.slug == SLUG for run in runs) else None
 
 
@@ -52,9 +50,6 @@ def origin_of(run: ServingRun) -> str:
     return entry_words(run) or run.title
 
 
-# Serving runs, their cohorts and their figures, in words.
-
-
 def serving_figure(value: float, unit: str) -> str:
     """Write a figure as it was published, such as `62,851.2 tokens/s`. Only a long fraction is rounded."""
     if value == round(value, 3):
@@ -70,6 +65,11 @@ def figure_name(metric: str, statistic: str) -> str:
     """Name a figure as people do: `p99 TTFT`. MLPerf's statistic, `reported`, adds nothing."""
     name = _METRIC_NAMES.get(metric, metric)
     return name if statistic == "reported" else f"{statistic} {name}"
+
+
+def figure_cells(measurements: Iterable[Measurement]) -> dict[str, str]:
+    """Write each figure, under its name."""
+    return {figure_name(one.metric, one.statistic): serving_figure(one.value, one.unit) for one in measurements}
 
 
 def main_figures(measurements: Sequence[Measurement], most: int = 3) -> list[Measurement]:

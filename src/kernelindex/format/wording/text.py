@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-# Small helpers for sentences and table cells.
-
 
 def short_key(digest: str) -> str:
     """Return the first 8 hex digits of a digest, which is the shortest form that commands accept."""
@@ -47,9 +45,6 @@ def day(instant: str) -> str:
 
 def spaced(token: str) -> str:
     return token.replace("_", " ")
-
-
-# Escapes untrusted text, so that no terminal or job log reads it as a command.
 
 
 def inert(text: str) -> str:

@@ -36,6 +36,12 @@ class IndexFiles:
     def place(self, path: str) -> Place:
         return self.reader.origin.place(path)
 
+    def note_error(self, path: str, code: str, message: str) -> None:
+        self.findings.append(self.place(path).error(code, message, DO_NOT_TRUST))
+
+    def note_warning(self, path: str, code: str, message: str, hint: str) -> None:
+        self.findings.append(self.place(path).warning(code, message, hint))
+
     @contextmanager
     def noting_faults(self) -> Iterator[None]:
         """Catch a RefusedError and keep its findings, unless the fault is in the set-up."""
@@ -52,8 +58,7 @@ class IndexFiles:
             self.actual[path] = digest_of_bytes(data)
             if self.actual[path] != self.listed.get(path):
                 problem = "gives another checksum for" if path in self.listed else "does not list"
-                message = f"{paths.CHECKSUMS} {problem} this file."
-                self.findings.append(self.place(path).error("checksum-mismatch", message, DO_NOT_TRUST))
+                self.note_error(path, "checksum-mismatch", f"{paths.CHECKSUMS} {problem} this file.")
             return data
         return None
 
@@ -87,11 +92,10 @@ class IndexFiles:
         for path in unexplained:
             if path.startswith(_RECOMPUTED_FOLDERS) and path.endswith(".json"):
                 message = "No group or operation accounts for this file: what it holds was dropped from the index."
-                self.findings.append(self.place(path).error("unexpected-file", message, DO_NOT_TRUST))
+                self.note_error(path, "unexpected-file", message)
             elif path not in self.listed:
                 message = f"{paths.CHECKSUMS} does not list this file."
-                hint = "It is no part of the index."
-                self.findings.append(self.place(path).warning("unexpected-file", message, hint))
+                self.note_warning(path, "unexpected-file", message, "It is no part of the index.")
 
 
 class JsonFiles(Mapping[str, dict[str, Any] | None]):

@@ -1,4 +1,4 @@
-"""Verifies one operation, with its groups in index.json."""
+"""Verifies one operation, with its groups in index.json. It shares no state, so that a worker process can do it."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence
@@ -16,13 +16,11 @@ from kernelindex.format.published.dossier import Signers
 from kernelindex.format.published.index import Catalog, CatalogEntry, Counts, Group
 from kernelindex.format.serialise import to_json
 from kernelindex.index.earlier import as_published_earlier, is_earlier
-from kernelindex.index.publish import catalog_entry, partition_files
+from kernelindex.index.publish import catalog_entry, operation_files
 from kernelindex.index.reader import strict_json
 from kernelindex.index.verify.comparing import Comparer, list_at, runs_in
 from kernelindex.index.verify.files import IndexFiles, JsonFiles
 from kernelindex.index.verify.rebuild import Rebuilder, RebuiltPartition, settings_of
-
-# Reads index.json, which is too large to hold parsed, as a header and the JSON of each group.
 
 
 @dataclass(frozen=True)
@@ -35,52 +33,6 @@ class ListedGroup:
     operation: str
     runs: tuple[str, ...]
     run_names: tuple[str, ...]
-
-
-def read_listed_groups(files: IndexFiles) -> tuple[dict[str, Any] | None, list[ListedGroup]]:
-    """Return the header of index.json, or None if the file cannot be read, and its groups."""
-    data = files.expected(paths.INDEX)
-    if data is None:
-        return None, []
-    with suppress(ValueError, RecursionError, RefusedError):
-        return _line_by_line(files, data)
-    # The file has another layout, or a fault. Parsing it whole says which.
-    with files.noting_faults():
-        index = files.reader.parse(paths.INDEX, data)
-        groups = enumerate(list_at(index, "groups"))
-        return index, [_listed(position, json.dumps(group).encode(), group) for position, group in groups]
-    return None, []
-
-
-def _line_by_line(files: IndexFiles, data: bytes) -> tuple[dict[str, Any], list[ListedGroup]]:
-    """Read the layout that `build` writes, with one group on each line. Raises ValueError for any other."""
-    first, *lines, last, after_last = data.split(b"\n")
-    if not first.endswith(b',"groups":[') or last != b"]}" or after_last:
-        raise ValueError("the groups are not on lines of their own")
-    header = files.reader.parse(paths.INDEX, first + last)
-    groups = []
-    for position, line in enumerate(lines):
-        is_last = position == len(lines) - 1
-        if not line.startswith(b'{"') or not line.endswith(b"}" if is_last else b"},"):
-            raise ValueError("a line is not one item of the list")
-        text = line.removesuffix(b",")
-        lines[position] = b""  # Otherwise each group would be held twice.
-        groups.append(_listed(position, text, strict_json(text)))
-    return header, groups
-
-
-def _listed(position: int, text: bytes, group: Any) -> ListedGroup:
-    return ListedGroup(
-        position=position,
-        text=text,
-        key=str(get_at(group, ("key",))),
-        operation=str(get_at(group, ("operation", "digest"))),
-        runs=tuple(runs_in([group])),
-        run_names=tuple(str(get_at(run, ("name",))) for run in list_at(group, "runs")),
-    )
-
-
-# Verifies one operation. It shares no state with the others, so that a worker process can do it.
 
 
 @dataclass(frozen=True)
@@ -122,16 +74,6 @@ def verify_operation(
     )
 
 
-def ranking_context(catalog: Catalog, signers: Signers, rebuilt: RebuiltPartition) -> RankingContext:
-    return RankingContext(
-        policy=catalog.policy,
-        as_of=catalog.as_of,
-        published_at=lambda run: rebuilt.published_at.get(run.digest),
-        signers=signers,
-        gpus=own_rows(catalog.hardware.gpus) if catalog.hardware else None,
-    )
-
-
 def _compare(files: IndexFiles, rebuilder: Rebuilder, comparer: Comparer, published: PublishedOperation) -> Counts:
     """Recompute the operation's files, catalog entry and groups, and compare them. Return what it counted."""
     catalog, entry = files.reader.catalog, published.entry
@@ -154,7 +96,7 @@ def _compare(files: IndexFiles, rebuilder: Rebuilder, comparer: Comparer, publis
         groups = [as_published_earlier(group, catalog.policy.minimum_effect) for group in groups]
 
     settings = settings_of(catalog)
-    expected_files = partition_files(partition, groups, context, settings, catalog.sources)
+    expected_files = operation_files(partition, groups, context, settings, catalog.sources)
     comparer.compare_files(path, expected_files, own_file, rebuilt.published)
     for operation in partition.operations:
         if operation.digest == entry.digest:
@@ -175,3 +117,59 @@ def _compare_listed_groups(comparer: Comparer, groups: Iterable[Group], listed_g
             comparer.compare(paths.INDEX, group, json.loads(listed.text), ("groups", listed.position))
     for key in unmatched:
         comparer.differs(paths.INDEX, f"It lacks the group {short(key)}, which the manifests give.")
+
+
+def ranking_context(catalog: Catalog, signers: Signers, rebuilt: RebuiltPartition) -> RankingContext:
+    return RankingContext(
+        policy=catalog.policy,
+        as_of=catalog.as_of,
+        published_at=lambda run: rebuilt.published_at.get(run.digest),
+        signers=signers,
+        gpus=own_rows(catalog.hardware.gpus) if catalog.hardware else None,
+    )
+
+
+def read_listed_groups(files: IndexFiles) -> tuple[dict[str, Any] | None, list[ListedGroup]]:
+    """Return the header of index.json, or None if the file cannot be read, and its groups.
+
+    The file is too large to hold parsed, so each group is kept as its JSON.
+    """
+    data = files.expected(paths.INDEX)
+    if data is None:
+        return None, []
+    with suppress(ValueError, RecursionError, RefusedError):
+        return _line_by_line(files, data)
+    # The file has another layout, or a fault. Parsing it whole says which.
+    with files.noting_faults():
+        index = files.reader.parse(paths.INDEX, data)
+        groups = enumerate(list_at(index, "groups"))
+        return index, [_listed(position, json.dumps(group).encode(), group) for position, group in groups]
+    return None, []
+
+
+def _line_by_line(files: IndexFiles, data: bytes) -> tuple[dict[str, Any], list[ListedGroup]]:
+    """Read the layout that `build` writes, with one group on each line. Raises ValueError for any other."""
+    first, *lines, last, after_last = data.split(b"\n")
+    if not first.endswith(b',"groups":[') or last != b"]}" or after_last:
+        raise ValueError("the groups are not on lines of their own")
+    header = files.reader.parse(paths.INDEX, first + last)
+    groups = []
+    for position, line in enumerate(lines):
+        is_last = position == len(lines) - 1
+        if not line.startswith(b'{"') or not line.endswith(b"}" if is_last else b"},"):
+            raise ValueError("a line is not one item of the list")
+        text = line.removesuffix(b",")
+        lines[position] = b""  # Otherwise each group would be held twice.
+        groups.append(_listed(position, text, strict_json(text)))
+    return header, groups
+
+
+def _listed(position: int, text: bytes, group: Any) -> ListedGroup:
+    return ListedGroup(
+        position=position,
+        text=text,
+        key=str(get_at(group, ("key",))),
+        operation=str(get_at(group, ("operation", "digest"))),
+        runs=tuple(runs_in([group])),
+        run_names=tuple(str(get_at(run, ("name",))) for run in list_at(group, "runs")),
+    )

@@ -19,7 +19,6 @@ from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.published import paths
 from kernelindex.format.published.dossier import Correction, SealedAttestation, Signature, Signer
 from kernelindex.format.published.index import Catalog
-from kernelindex.format.published.paths import serving_dossier_path
 from kernelindex.format.settings import Settings
 from kernelindex.index.verify.files import DO_NOT_TRUST, IndexFiles, JsonFiles
 from kernelindex.registry.parallel import available_cores
@@ -79,15 +78,11 @@ class Rebuilder:
 
     def rebuild_model(self, model_path: str, model: object, runs: Iterable[str]) -> RebuiltPartition:
         """Do the same as `rebuild`, for a model and its serving runs."""
-        run_by_path = {serving_dossier_path(digest): digest for digest in sorted(runs)}
+        run_by_path = {paths.serving_dossier_path(digest): digest for digest in sorted(runs)}
         return self._rebuild(model_path, model, run_by_path, list(run_by_path))
 
     def _rebuild(
-        self,
-        root_path: str,
-        root: object,
-        run_by_path: Mapping[str, str],
-        attestation_paths: list[str],
+        self, root_path: str, root: object, run_by_path: Mapping[str, str], attestation_paths: list[str]
     ) -> RebuiltPartition:
         files = self._files
         all_paths = list(dict.fromkeys([*run_by_path, *attestation_paths]))
@@ -150,7 +145,7 @@ class Rebuilder:
                 manifest = self._take(document, path)
                 if manifest and role == "run" and manifest.digest != digest:
                     message = f"The run's manifest has the digest {short(manifest.digest)}, not {short(digest)}."
-                    self._files.findings.append(self._files.place(path).error("digest-mismatch", message, DO_NOT_TRUST))
+                    self._files.note_error(path, "digest-mismatch", message)
 
     def _take_sealed(self, sealed: SealedAttestation, path: str) -> Iterator[_Claim]:
         """Keep an attestation and its corrections, and yield each of its signatures that can be read."""
@@ -200,7 +195,7 @@ class Rebuilder:
 
     def _bad_signature(self, path: str, attestation: Manifest, problem: str) -> None:
         message = f"A signature of the attestation {short(attestation.digest)} {problem}."
-        self._files.findings.append(self._files.place(path).error("bad-signature", message, DO_NOT_TRUST))
+        self._files.note_error(path, "bad-signature", message)
 
     def _find(self, digest: str) -> Manifest | None:
         """Return a manifest of this operation, or a run of any operation.
@@ -222,7 +217,7 @@ class Rebuilder:
         data = self._files.read(path) if path in self._files.listed else None
         if data is not None and digest_of_bytes(data) != digest:
             message = "The artifact's bytes do not have the digest in its name."
-            self._files.findings.append(self._files.place(path).error("artifact-mismatch", message, DO_NOT_TRUST))
+            self._files.note_error(path, "artifact-mismatch", message)
             return None
         return data
 

@@ -1,7 +1,7 @@
 """Verifies an index: each operation, then the files that cover all operations, and then the serving results."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex import GENERATOR
-from kernelindex.analysis.groups import RankingContext
 from kernelindex.analysis.hardware import roofline
 from kernelindex.analysis.hardware.gpus import table_digest
 from kernelindex.analysis.serving.cohorts import cohorts_of
@@ -22,7 +21,6 @@ from kernelindex.format.names import with_shadowed_run_names
 from kernelindex.format.progress import Progress, no_progress
 from kernelindex.format.published import paths
 from kernelindex.format.published.index import Counts, Header, Policy
-from kernelindex.format.published.paths import SERVING_PATH, model_path
 from kernelindex.format.published.serving import Cohort, ModelEntry, ServingCounts
 from kernelindex.index.client import open_origin
 from kernelindex.index.origins import FolderOrigin
@@ -38,7 +36,7 @@ from kernelindex.index.verify.operations import (
     read_listed_groups,
     verify_operation,
 )
-from kernelindex.index.verify.rebuild import Rebuilder, RebuiltPartition, settings_of
+from kernelindex.index.verify.rebuild import Rebuilder, settings_of
 from kernelindex.registry.parallel import results_of, workers_for
 from kernelindex.registry.survey import serving_counts
 
@@ -47,59 +45,12 @@ _MAX_TRIES = 3
 _SENTENCES = ("evidenceReason", "evidenceNextStep", "explanation")
 # Only the table and the rules that an index was built with give these again.
 _OF_OTHER_HARDWARE = (
-    *(f"{owner}.{key}" for owner, key in FROM_HARDWARE),
+    *FROM_HARDWARE,
     "Environment.architecture",
     "Topology.family",
     "Topology.variant",
     "CatalogEntry.machines",
 )
-
-
-# Verifies an index's serving results: first each model, and then serving.json.
-
-
-def verify_serving(
-    files: IndexFiles,
-    rebuilder: Rebuilder,
-    comparer: Comparer,
-    context_of: Callable[[RebuiltPartition], RankingContext],
-) -> ServingCounts:
-    """Recompute the serving files, and return the counts that they give. The findings go to `files`."""
-    counts = ServingCounts()
-    if SERVING_PATH not in files.listed:
-        return counts  # An older index has none. Any file in serving/ is then reported as unexpected.
-    catalog = files.reader.catalog
-    settings = settings_of(catalog)
-    published = files.json(SERVING_PATH)
-    all_models: list[ModelEntry] = []
-    all_cohorts: list[Cohort] = []
-    for digest in _model_digests(published):
-        path = model_path(digest)
-        content = files.json(path)
-        if content is None:
-            continue
-        # Take the runs of both the model's file and serving.json, to notice a run that either one lacks.
-        listed = [one for one in list_at(published, "cohorts") if get_at(one, ("model", "digest")) == digest]
-        runs = runs_in(list_at(content, "cohorts")) | runs_in(listed)
-        rebuilt = rebuilder.rebuild_model(path, content.get("manifest"), runs)
-        context = context_of(rebuilt)
-        cohorts = cohorts_of(rebuilt.partition, context)
-        expected_files = model_files(rebuilt.partition, cohorts, context, settings, catalog.sources)
-        comparer.compare_files(path, expected_files, {path: content}, rebuilt.published)
-        all_models += model_entries(rebuilt.partition, cohorts)
-        all_cohorts += cohorts
-        counts += serving_counts(rebuilt.partition)
-    comparer.compare(SERVING_PATH, serving_index(all_models, all_cohorts), published)
-    return counts
-
-
-def _model_digests(published: object) -> list[str]:
-    """Return the well-formed digests of the models in serving.json. Paths are built from them."""
-    digests = (get_at(model, ("digest",)) for model in list_at(published, "models"))
-    return sorted(set(filter(is_digest, digests)))
-
-
-# Verifies an index: each operation, then the files that cover all operations, and then the serving results.
 
 
 @dataclass(frozen=True)
@@ -148,12 +99,16 @@ class _Verifier:
         hardware = self._catalog.hardware
         if hardware and (hardware.rules, hardware.table) != (roofline.RULES, table_digest()):
             ignored += _OF_OTHER_HARDWARE
-            self._warn_of_other_hardware()
+            message = "It was built with another table of GPUs, so its GPU families and limits are not checked."
+            hint = "To check those too, verify it with the version of this tool that built it."
+            self._files.note_warning(paths.CATALOG, "other-gpu-table", message, hint)
         self._same_computations = self._catalog.computation_table == computation_table().digest
         if not self._same_computations:
             ignored += FROM_COMPUTATIONS
-            if self._catalog.computation_table:
-                self._warn_of_other_computations()
+        if self._catalog.computation_table and not self._same_computations:
+            message = "It was built with another table of computations, so what its operations compute is not checked."
+            hint = "To check that too, verify it with the version of this tool that built it."
+            self._files.note_warning(paths.CATALOG, "other-computations", message, hint)
         self._ignored = ignored
         self._comparer = Comparer(self._files, ignored)
         self._counts = Counts()
@@ -170,22 +125,11 @@ class _Verifier:
         self._check_order(paths.CATALOG, [entry.digest for entry in catalog.operations])
         self._check_header(paths.CATALOG, published, "operations")
         self._check_header(paths.INDEX, index, "groups")
-        context_of = partial(ranking_context, catalog, self._rebuilder.signers)
-        serving = verify_serving(files, self._rebuilder, self._comparer, context_of)
+        serving = self._check_serving()
         files.check_the_rest()
         signatures = len(self._rebuilder.signatures)
         findings = in_order(files.findings)
         return Verification(findings, catalog.commit, len(files.actual), self._counts, signatures, serving)
-
-    def _warn_of_other_hardware(self) -> None:
-        message = "It was built with another table of GPUs, so its GPU families and limits are not checked."
-        hint = "To check those too, verify it with the version of this tool that built it."
-        self._files.findings.append(self._files.place(paths.CATALOG).warning("other-gpu-table", message, hint))
-
-    def _warn_of_other_computations(self) -> None:
-        message = "It was built with another table of computations, so what its operations compute is not checked."
-        hint = "To check that too, verify it with the version of this tool that built it."
-        self._files.findings.append(self._files.place(paths.CATALOG).warning("other-computations", message, hint))
 
     def _check_order(self, path: str, identities: list[str]) -> None:
         if identities != sorted(set(identities)):
@@ -247,3 +191,33 @@ class _Verifier:
         self._rebuilder.signatures |= result.signatures
         for fingerprint, signer in result.signers.items():
             self._rebuilder.signers.setdefault(fingerprint, signer)
+
+    def _check_serving(self) -> ServingCounts:
+        """Recompute each model's files and then serving.json, and return the counts that they give."""
+        files, catalog = self._files, self._catalog
+        counts = ServingCounts()
+        if paths.SERVING_PATH not in files.listed:
+            return counts  # An older index has none. Any file in serving/ is then reported as unexpected.
+        published = files.json(paths.SERVING_PATH)
+        all_models: list[ModelEntry] = []
+        all_cohorts: list[Cohort] = []
+        # Paths are built from these digests, so they must be well formed.
+        digests = (get_at(model, ("digest",)) for model in list_at(published, "models"))
+        for digest in sorted(set(filter(is_digest, digests))):
+            path = paths.model_path(digest)
+            content = files.json(path)
+            if content is None:
+                continue
+            # Take the runs of both the model's file and serving.json, to notice a run that either one lacks.
+            listed = [one for one in list_at(published, "cohorts") if get_at(one, ("model", "digest")) == digest]
+            runs = runs_in(list_at(content, "cohorts")) | runs_in(listed)
+            rebuilt = self._rebuilder.rebuild_model(path, content.get("manifest"), runs)
+            context = ranking_context(catalog, self._rebuilder.signers, rebuilt)
+            cohorts = cohorts_of(rebuilt.partition, context)
+            expected_files = model_files(rebuilt.partition, cohorts, context, settings_of(catalog), catalog.sources)
+            self._comparer.compare_files(path, expected_files, {path: content}, rebuilt.published)
+            all_models += model_entries(rebuilt.partition, cohorts)
+            all_cohorts += cohorts
+            counts += serving_counts(rebuilt.partition)
+        self._comparer.compare(paths.SERVING_PATH, serving_index(all_models, all_cohorts), published)
+        return counts

@@ -1,4 +1,4 @@
-// Figures as the other pages and the commands write them: see the package `views`.
+// Figures as the other pages and the commands write them: see format/wording/.
 // tests/site/shared_cases.py holds both to one table of cases.
 
 const TIME_SCALES = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"], [1, "ns"]];

@@ -1,4 +1,4 @@
-// What a search matches: the rules of analysis/matching.py, filters.py and search/operations.py, and of format/names.py.
+// What a search matches: the rules of analysis/matching.py, search/filters.py and search/operations.py, and of format/names.py.
 // tests/site/shared_cases.py and tests/search_cases.py hold both to the same answers.
 
 const EVIDENCE_LEVELS = ["reported", "reproducible", "verified", "replicated"];

@@ -1,4 +1,4 @@
-// Answers a query as analysis/search/answer.py and analysis/search/answer.py do, from the files of site/search.py.
+// Answers a query as analysis/search/answer.py does, from the files of site/search.py.
 
 import { counted } from "./figures.js";
 import { Filters, score, squashed } from "./matching.js";

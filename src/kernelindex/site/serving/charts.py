@@ -11,8 +11,8 @@ from kernelindex.format.published.serving import Cohort, ServingRun
 from kernelindex.format.wording.figures import unit_name
 from kernelindex.format.wording.serving import run_label
 from kernelindex.format.wording.text import clipped, counted
-from kernelindex.site.addresses import ROOT, run_page
-from kernelindex.site.charts import STYLES, Line, Plot, Point, Scale, evenly, scale_of_values, value_ticks, x_of, y_of
+from kernelindex.site.addresses import SERVING_ROOT, serving_run_page
+from kernelindex.site.charts import STYLES, Line, Plot, Point, Scale, evenly, number_ticks, scale_of_values, x_of, y_of
 from kernelindex.site.rendering import macro
 from kernelindex.site.serving.words import main_figures, name_of, value_of
 
@@ -83,8 +83,8 @@ def _plot(pairs: Sequence[_Pair]) -> Plot:
         title=f"{_capital(name_of(up))} against {name_of(across)}",
         subtitle=_axis_words(up, y_scale),
         x_title=f"{name_of(across)}, {_axis_words(across, x_scale)}",
-        x_ticks=tuple((x_of(x_scale, tick), f"{tick:,.7g}") for tick in x_scale.ticks),
-        y_ticks=value_ticks(y_scale, None),
+        x_ticks=number_ticks(x_scale, x_of),
+        y_ticks=number_ticks(y_scale, y_of),
         lines=lines,
         notes=[f"{counted(not_drawn, 'more run')} in the table"] if not_drawn else [],
     )
@@ -93,7 +93,7 @@ def _plot(pairs: Sequence[_Pair]) -> Plot:
 def _point(pair: _Pair, x_scale: Scale, y_scale: Scale) -> Point:
     label = f"{clipped(run_label(pair.run), 40)}: {value_of(pair.up)}, {value_of(pair.across)}"
     x, y = x_of(x_scale, pair.across.value), y_of(y_scale, pair.up.value)
-    return Point(x, y, None, label, link=ROOT + run_page(pair.run.digest))
+    return Point(x, y, None, label, link=SERVING_ROOT + serving_run_page(pair.run.digest))
 
 
 def _scale(values: Sequence[float]) -> Scale:

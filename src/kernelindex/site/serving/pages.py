@@ -22,10 +22,10 @@ from kernelindex.format.wording.serving import notice_for
 from kernelindex.format.wording.text import clipped, counted, dotted, listed
 from kernelindex.report.runs import dissent_first
 from kernelindex.report.serving import cohort_rows, serving_facts, workload_rows
-from kernelindex.site.addresses import OVERVIEW_PAGE, ROOT, cohort_page, gpu_anchor, model_page, run_page
+from kernelindex.site.addresses import SERVING_PAGE, SERVING_ROOT, cohort_page, gpu_anchor, model_page, serving_run_page
 from kernelindex.site.paging import MAX_BYTES, Piece, spread, thinned
 from kernelindex.site.published import PublishedIndex
-from kernelindex.site.rendering import json_listing, macro, numbered_pages, render
+from kernelindex.site.rendering import index_entry, json_listing, macro, numbered_pages, render
 from kernelindex.site.serving.charts import frontier_charts
 from kernelindex.site.serving.words import NAME_WIDTH, facts, name_of, rules_of, run_words, value_of
 
@@ -34,9 +34,6 @@ _MAX_RIVALS = 6
 _MAX_GPUS = 12
 
 MAX_LINKS = 100
-
-
-# Draws a serving run's page. One that would be too large is abridged, and links to its JSON.
 
 
 @dataclass(frozen=True)
@@ -52,47 +49,18 @@ class _Room:
 _ROOMS = (_Room(400, 2000, True), _Room(64, 500, False), _Room(12, 200, False))
 
 
-def run_page_of(run: ServingDossier, cohort: Cohort, site: Header) -> tuple[str, bytes]:
-    """Return the path and content of a run's page."""
-    path = run_page(run.digest)
-    rivals = [rival for rival in cohort.runs[:_MAX_RIVALS] if not rival.reasons]
-    if all(rival.digest != run.digest for rival in rivals):
-        rivals = [*rivals[: _MAX_RIVALS - 1], run]
-    sections = serving_facts(run)
-    sections["Measurements"] = [(name_of(one), value_of(one)) for one in run.measurements]  # These are cut shorter.
-    for room in _ROOMS:
-        page = render(
-            "serving/run.html",
-            site,
-            ROOT,
-            path=path,
-            run=run,
-            words=run_words(run, cohort),
-            cohort=cohort,
-            accelerators=serving.accelerators(cohort.topology),
-            rules=rules_of(cohort),
-            rivals=[run_words(rival, cohort) for rival in rivals],
-            withdrawals=withdrawals(run),
-            sections={name: facts(rows, room.characters) for name, rows in sections.items()},
-            attestations=dissent_first(run.attestations),
-            manifests=json_listing(run.manifests) if room.manifests else None,
-            room=room,
-            cohort_page=cohort_page(cohort.key),
-            model_page=model_page(cohort.model.digest),
-            run_page=run_page,
-            notice=notice_for([run, *rivals]),
-            json=run.links.json,
-        )
-        if len(page) <= MAX_BYTES:
-            break
-    return path, page
+@dataclass(frozen=True)
+class ServingLink:
+    """Leads from a GPU's or a model's page to serving results. It shows no figure."""
 
-
-# Draws one model's page, and those of its cohorts and runs. Only that model's published files are read.
+    text: str
+    path: str
+    """From the top of the site."""
+    detail: str
 
 
 def model_pages(site: Header, index: PublishedIndex, entry: ModelEntry) -> Iterator[tuple[str, bytes]]:
-    """Yield the path and content of each page."""
+    """Yield the path and content of a model's page, and of its cohorts' and runs'. Only its own files are read."""
     model = index.read(ModelCohorts, entry.file)
     yield from _cohort_lists(model, site)
     for cohort in model.cohorts:
@@ -113,14 +81,13 @@ def _cohort_lists(found: ModelCohorts, site: Header) -> Iterator[tuple[str, byte
         families.setdefault(anchor, family)
     model = found.model
     pages = spread(model_page(model.digest), {"rows": rows})
-    draw_link = macro("parts.html", "index_entry")
-    index = [Piece(draw_link(clipped(name, 40), pages.link(anchor, 1), anchor)) for anchor, name in families.items()]
+    index = [index_entry(clipped(name, 40), anchor, pages) for anchor, name in families.items()]
     runs = [run for cohort in found.cohorts for run in cohort.runs]
     about = dotted(model.repository, model.revision, model.tokenizer and f"tokenizer {model.tokenizer}", model.licence)
     return numbered_pages(
         "serving/model.html",
         site,
-        ROOT,
+        SERVING_ROOT,
         pages,
         model=model,
         about=about,
@@ -136,7 +103,7 @@ def _cohort_row(cohort: Cohort, anchor: str, family: str) -> Piece:
     first = cohort.runs[0]
     leader = run_words(first, cohort) if first.on_frontier else None
     terms = dotted(serving.accelerators(cohort.topology), cohort.topology.interconnect, *rules_of(cohort))
-    html = macro("serving/parts.html", "cohort_row")(cohort, ROOT + cohort_page(cohort.key), terms, leader)
+    html = macro("serving/parts.html", "cohort_row")(cohort, SERVING_ROOT + cohort_page(cohort.key), terms, leader)
     return Piece(html, anchor, family)
 
 
@@ -151,7 +118,7 @@ def _cohort_pages(cohort: Cohort, site: Header) -> Iterator[tuple[str, bytes]]:
     return numbered_pages(
         "serving/cohort.html",
         site,
-        ROOT,
+        SERVING_ROOT,
         spread(cohort_page(cohort.key), sections, {"charts": 100}),
         cohort=cohort,
         accelerators=serving.accelerators(cohort.topology),
@@ -165,7 +132,40 @@ def _cohort_pages(cohort: Cohort, site: Header) -> Iterator[tuple[str, bytes]]:
     )
 
 
-# Draws serving.html, the list of the models that have serving results.
+def run_page_of(run: ServingDossier, cohort: Cohort, site: Header) -> tuple[str, bytes]:
+    """Return the path and content of a run's page. One that would be too large is abridged."""
+    path = serving_run_page(run.digest)
+    rivals = [rival for rival in cohort.runs[:_MAX_RIVALS] if not rival.reasons]
+    if all(rival.digest != run.digest for rival in rivals):
+        rivals = [*rivals[: _MAX_RIVALS - 1], run]
+    sections = serving_facts(run)
+    sections["Measurements"] = [(name_of(one), value_of(one)) for one in run.measurements]  # These are cut shorter.
+    for room in _ROOMS:
+        page = render(
+            "serving/run.html",
+            site,
+            SERVING_ROOT,
+            path=path,
+            run=run,
+            words=run_words(run, cohort),
+            cohort=cohort,
+            accelerators=serving.accelerators(cohort.topology),
+            rules=rules_of(cohort),
+            rivals=[run_words(rival, cohort) for rival in rivals],
+            withdrawals=withdrawals(run),
+            sections={name: facts(rows, room.characters) for name, rows in sections.items()},
+            attestations=dissent_first(run.attestations),
+            manifests=json_listing(run.manifests) if room.manifests else None,
+            room=room,
+            cohort_page=cohort_page(cohort.key),
+            model_page=model_page(cohort.model.digest),
+            run_page=serving_run_page,
+            notice=notice_for([run, *rivals]),
+            json=run.links.json,
+        )
+        if len(page) <= MAX_BYTES:
+            break
+    return path, page
 
 
 def overview_pages(serving: ServingIndex, site: Header) -> Iterator[tuple[str, bytes]]:
@@ -181,21 +181,10 @@ def overview_pages(serving: ServingIndex, site: Header) -> Iterator[tuple[str, b
         rows.append(Piece(macro("serving/parts.html", "model_row")(model, model_page(model.digest), anchors)))
     runs = [run for cohort in serving.cohorts for run in cohort.runs]
     size = serving_size(ServingCounts(len(serving.models), len(serving.cohorts), len(runs)))
-    pages = spread(OVERVIEW_PAGE, {"rows": rows})
+    pages = spread(SERVING_PAGE, {"rows": rows})
     return numbered_pages(
         "serving/overview.html", site, "", pages, size=size, notice=notice_for(runs), json="serving.json"
     )
-
-
-# The links by which a GPU's or a model's page leads to serving results. They show no figure.
-
-
-@dataclass(frozen=True)
-class ServingLink:
-    text: str
-    path: str
-    """From the top of the site."""
-    detail: str
 
 
 def gpu_families(serving: ServingIndex) -> list[str]:
@@ -208,12 +197,6 @@ def links_for_gpu(serving: ServingIndex, family: str) -> list[ServingLink]:
     return _links(cohorts, f"#{gpu_anchor(family)}")
 
 
-def links_for_model(serving: ServingIndex, name: str) -> list[ServingLink]:
-    """Return a link for each served model that has `name`, such as llama-3.1-8b, in its own."""
-    digests = {model.digest for model in models_named(serving, name)}
-    return _links(cohort for cohort in serving.cohorts if cohort.model.digest in digests)
-
-
 def _links(cohorts: Iterable[Cohort], fragment: str = "") -> list[ServingLink]:
     by_model = defaultdict(list)
     for cohort in sorted(cohorts, key=cohort_order):
@@ -224,3 +207,9 @@ def _links(cohorts: Iterable[Cohort], fragment: str = "") -> list[ServingLink]:
         detail = f"{runs} in {counted(len(own), 'cohort')}"
         links.append(ServingLink(clipped(model.title, 80), model_page(model.digest) + fragment, detail))
     return links
+
+
+def links_for_model(serving: ServingIndex, name: str) -> list[ServingLink]:
+    """Return a link for each served model that has `name`, such as llama-3.1-8b, in its own."""
+    digests = {model.digest for model in models_named(serving, name)}
+    return _links(cohort for cohort in serving.cohorts if cohort.model.digest in digests)

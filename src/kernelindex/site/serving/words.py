@@ -9,7 +9,7 @@ from kernelindex.format.wording import serving
 from kernelindex.format.wording.serving import origin_of
 from kernelindex.format.wording.text import clipped
 from kernelindex.report.serving import Row
-from kernelindex.site.addresses import ROOT, run_page
+from kernelindex.site.addresses import SERVING_ROOT, serving_run_page
 
 # A token, such as a metric's name or a unit, can be of any length. Every one is cut, so that no page is too large.
 NAME_WIDTH = 48
@@ -37,7 +37,7 @@ class RunWords:
 
 def run_words(run: ServingRun, cohort: CohortSummary) -> RunWords:
     return RunWords(
-        link=ROOT + run_page(run.digest),
+        link=SERVING_ROOT + serving_run_page(run.digest),
         label=clipped(serving.run_label(run), _LABEL_WIDTH),
         origin=clipped(origin_of(run), 100),
         place=serving.place_in_cohort(run.on_frontier, run.reasons),

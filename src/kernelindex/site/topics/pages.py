@@ -13,27 +13,8 @@ from kernelindex.analysis.hardware.gpus import PRECISIONS
 from kernelindex.analysis.models.known import known_models
 from kernelindex.analysis.records import RecordEntry, latest
 from kernelindex.analysis.scores import Attempted
+from kernelindex.analysis.topics import facts
 from kernelindex.analysis.topics.addresses import DIRECTORY, LEADERBOARD_PAGE, OPEN_PROBLEMS_PAGE, beside, gpu_anchor
-from kernelindex.analysis.topics.facts import (
-    ComputationPage,
-    GpuPage,
-    Measured,
-    OpenProblemsPage,
-    Problem,
-    ProjectPage,
-    Topic,
-    Works,
-    by_computation,
-    by_family,
-    by_project,
-    computation_facts,
-    computation_topic,
-    gpu_facts,
-    most_runs_first,
-    open_problems_of,
-    project_facts,
-    project_tally,
-)
 from kernelindex.analysis.topics.leaderboard import LeaderboardPage, attempted_in, leaderboard_facts
 from kernelindex.analysis.topics.models import TOKENS, ModelPage, deciding_groups, model_facts
 from kernelindex.analysis.topics.summaries import RECORDS_OF_A_PROJECT, Results, Summary, summary_of
@@ -45,7 +26,7 @@ from kernelindex.format.wording.text import counted, dotted, short_key
 from kernelindex.report.standings import badge_words
 from kernelindex.site.badges import badge_image
 from kernelindex.site.lists import feed
-from kernelindex.site.paging import Pages, Piece, spread
+from kernelindex.site.paging import Pages, Piece, Sections, spread
 from kernelindex.site.rendering import macro, render
 from kernelindex.site.serving.pages import ServingLink, gpu_families, links_for_gpu, links_for_model
 from kernelindex.site.topics.plots import Dot, rooflines, share_charts
@@ -57,9 +38,6 @@ DrawnResults = Mapping[tuple[str, str], str]
 _TABLE_BYTES = 2_000
 
 _RECORDS_SHOWN = 6
-
-
-# What all topic pages share: their rows and links, their JSON, and going on to further pages when they are long.
 
 
 class _FirstOfTable(Piece):
@@ -75,181 +53,14 @@ class _TopicPages(Pages):
         return self.first_path if number == 1 else beside(self.first_path, f"_{number}.html")
 
 
-def part(name: str, *arguments: object) -> Markup:
-    return macro("topics/parts.html", name)(*arguments)
-
-
-def rows(name: str, items: Iterable[object], *arguments: object, heading: str = "") -> list[Piece]:
-    """Draw each item with the macro `name`. Rows with one heading make one table."""
-    return table_of([part(name, item, *arguments) for item in items], heading)
-
-
-def table_of(drawn: Sequence[Markup], heading: str = "", anchor: str = "") -> list[Piece]:
-    first: list[Piece] = [_FirstOfTable(html, anchor, heading) for html in drawn[:1]]
-    return first + [Piece(html, heading=heading) for html in drawn[1:]]
-
-
-def json_file(path: str, content: object) -> tuple[str, bytes]:
-    return path, to_json({"formatVersion": FORMAT_VERSION, **json_fields(content)})
-
-
-def topic_pages(
-    template: str, path: str, site: Header, sections: Mapping[str, Sequence[Piece]], **values: Any
-) -> Files:
-    """Yield a page, and any that continue it. The template gets each section as pairs of a heading and its pieces."""
-    pages = _TopicPages(path, spread(path, sections).contents)
-    root = "../" * path.count("/")
-    values = {"json": beside(path, ".json"), "sources": (), **values}
-    yield from pages.anchors_file()
-    for number, content in enumerate(pages.contents, 1):
-        tables = {name: _by_heading(pieces) for name, pieces in content.items()}
-        own_path = pages.path(number)
-        placing = {"path": own_path, "pages": pages, "number": number, "sections": tables}
-        yield own_path, render(f"topics/{template}", site, root, **placing, **values)
-
-
-def _by_heading(pieces: Sequence[Piece]) -> list[tuple[str, list[Piece]]]:
-    return [(heading, list(own)) for heading, own in groupby(pieces, key=lambda piece: piece.heading)]
-
-
-# The page of each family of GPUs.
-
-
-def gpu_files(
-    page: GpuPage, measured: Measured, drawn: DrawnResults, serving: Sequence[ServingLink], site: Header
-) -> Files:
-    titles = {computation.slug: computation.title for computation in site.computations}
-    dots = []
-    for summary, _ in measured:
-        entry = summary.entry
-        series = titles.get(entry.computation.slug, "unclassed") if entry.computation else "unclassed"
-        dots += [Dot(share, entry.title, series) for share in summary.shares if share.gpu == page.gpu.name]
-    precisions = [name for name in PRECISIONS if any(name in variant.tflops for variant in page.variants)]
-    sections = {
-        "projects": rows("project_on_gpu", page.projects),
-        "charts": rooflines(dots),
-        "variants": rows("variant", page.variants, precisions),
-        "computations": rows("computation_on_gpu", page.computations, page.gpu.name),
-        "results": table_of(_result_rows(page.results, drawn)),
-        "serving": rows("serving_link", serving),
-    }
-    sources = {source for results in page.results for source in results.sources}
-    values = {"page": page, "precisions": precisions, "sources": sources}
-    yield from topic_pages("gpu.html", page.gpu.page, site, sections, **values)
-    yield json_file(beside(page.gpu.page, ".json"), page)
-
-
-# The page of each computation: every source's operations for it, by GPU.
-
-
-def computation_files(page: ComputationPage, summaries: Sequence[Summary], drawn: DrawnResults, site: Header) -> Files:
-    dots = [Dot(share, one.entry.title, one.entry.title) for one in summaries for share in one.shares]
-    tables: list[Piece] = []
-    for family, of_family in groupby(page.results, key=lambda results: results.gpu):
-        tables += table_of(_result_rows(of_family, drawn), family, gpu_anchor(family))
-    sections = {
-        "charts": share_charts(dots),
-        "results": tables,
-        "unmeasured": rows("operation_link", page.unmeasured),
-    }
-    sources = {source for results in page.results for source in results.sources}
-    values = {"page": page, "gpu_count": len({results.gpu for results in page.results}), "sources": sources}
-    yield from topic_pages("computation.html", page.computation.page, site, sections, **values)
-    yield json_file(beside(page.computation.page, ".json"), page)
-
-
-def _result_rows(results: Iterable[Results], drawn: DrawnResults) -> list[Markup]:
-    return [Markup(drawn[one.operation, one.gpu]) for one in results]
-
-
-# The page, badge and feed of each project. A project is known by its name, whatever its manifest's digest.
-
-
-def project_files(page: ProjectPage, works: Works, is_on_leaderboard: bool, site: Header) -> Files:
-    path, title = page.project.page, page.project.title
-    records = latest((record for _, work in works for record in work.records), RECORDS_OF_A_PROJECT)
-    newest_of_each = latest((work.records[0] for _, work in works if work.records), _RECORDS_SHOWN)
-    message, tone = badge_words(project_tally(works))
-    sections = {
-        "gpus": rows("gpu_of_project", page.gpus),
-        "operations": rows("operation_of_project", page.operations),
-        "records": rows("record", newest_of_each),
-        "revisions": rows("revision", page.revisions),
-    }
-    values = {"page": page, "badge": message, "is_on_leaderboard": is_on_leaderboard}
-    yield from topic_pages("project.html", path, site, sections, **values)
-    yield json_file(beside(path, ".json"), page)
-    yield beside(path, ".svg"), badge_image(title, message, tone, site)
-    yield beside(path, ".atom"), feed(records, site, beside(path, ".atom"), path, f"Records of {title}")
-
-
-# The page of each model that operations are tagged with. It says what `kernelindex model NAME` does.
-
-
-def model_files(page: ModelPage, tagged: Sequence[CatalogEntry], serving: Sequence[ServingLink], site: Header) -> Files:
-    covered: list[Piece] = []
-    uncovered: list[Piece] = []
-    for one in page.coverage:
-        chosen = [row for row in one.rows if row.choice]
-        count = f"{len(chosen)} of {counted(len(one.rows), 'operation')}"
-        covered += rows("covered", chosen, heading=f"{one.gpu}, {counted(one.tokens, 'token')} in a step: {count}")
-        if one.tokens == TOKENS[0]:  # What is not covered is the same for any number of tokens.
-            uncovered += rows("uncovered", [row for row in one.rows if not row.choice], heading=one.gpu)
-    sections = {
-        "covered": covered,
-        "uncovered": uncovered,
-        "operations": rows("operation_link", sorted(tagged, key=lambda entry: (entry.title, entry.digest))),
-        "serving": rows("serving_link", serving),
-    }
-    sources = {source for entry in tagged for source in entry.sources}
-    yield from topic_pages("model.html", page.model.page, site, sections, page=page, sources=sources)
-    yield json_file(beside(page.model.page, ".json"), page)
-
-
-# KernelBench's leaderboard: the figures of `kernelindex score` for every model.
-
-
-def leaderboard_files(page: LeaderboardPage, site: Header) -> Files:
-    pieces: list[Piece] = []
-    for board in page.boards:
-        machine = f"{gpu_name(board.environment)} (machine {short_key(board.environment.digest)})"
-        pieces += rows("score", board.scores, heading=dotted(f"Level {board.level}", board.precision, machine))
-    yield from topic_pages("leaderboard.html", LEADERBOARD_PAGE, site, {"boards": pieces})
-    yield json_file(beside(LEADERBOARD_PAGE, ".json"), page)
-
-
-# The page of open problems: where the best known kernel is far from the limit, unopposed, or missing.
-
-
-def open_problem_files(page: OpenProblemsPage, site: Header) -> Files:
-    sections = {
-        "far": _by_gpu(page.far_from_limit),
-        "unopposed": _by_gpu(page.unopposed),
-        "missing": rows("missing", page.missing),
-    }
-    yield from topic_pages("open_problems.html", OPEN_PROBLEMS_PAGE, site, sections, page=page)
-    yield json_file(beside(OPEN_PROBLEMS_PAGE, ".json"), page)
-
-
-def _by_gpu(problems: Sequence[Problem]) -> list[Piece]:
-    tables = defaultdict(list)
-    for problem in problems:
-        tables[problem.gpu or ""].append(problem)
-    longest_first = sorted(tables, key=lambda gpu: (-len(tables[gpu]), gpu))
-    return [row for gpu in longest_first for row in rows("problem", tables[gpu], heading=gpu)]
-
-
-# Draws all the topic pages from the operations' summaries. No operation's file is read again.
-
-
 @dataclass(frozen=True)
 class Directory:
     """topics.json, which lists every topic. Those with the most runs come first."""
 
-    computations: tuple[Topic, ...]
-    gpus: tuple[Topic, ...]
-    projects: tuple[Topic, ...]
-    models: tuple[Topic, ...]
+    computations: tuple[facts.Topic, ...]
+    gpus: tuple[facts.Topic, ...]
+    projects: tuple[facts.Topic, ...]
+    models: tuple[facts.Topic, ...]
     leaderboards: int
     """The number of tables in kernelbench.json."""
     open_problems: int
@@ -270,7 +81,7 @@ def contribution_of(
 ) -> Contribution:
     summary = summary_of(entry, groups, records, site)
     attempted = tuple(attempted_in(entry, groups))
-    drawn = {(one.operation, one.gpu): str(part("results", one, site)) for one in summary.results}
+    drawn = {(one.operation, one.gpu): str(_part("results", one, site)) for one in summary.results}
     return Contribution(summary, drawn, deciding_groups(entry, groups, site), attempted)
 
 
@@ -284,21 +95,48 @@ def draw_topics(
     summaries = [one.summary for one in contributions]
     drawn = {key: row for one in contributions for key, row in one.drawn.items()}
     boards = leaderboard_facts(result for one in contributions for result in one.attempted)
-    problems = open_problems_of(summaries)
-    files = [*leaderboard_files(boards, catalog), *open_problem_files(problems, catalog)]
+    problems = facts.open_problems_of(summaries)
+    files = [*_leaderboard_files(boards, catalog), *_open_problem_files(problems, catalog)]
 
     entrants = {score.project.name for board in boards.boards for score in board.scores}
     project_pages = []
-    for name, works in by_project(summaries).items():
-        project_pages.append(project_facts(name, works))
-        files += project_files(project_pages[-1], works, name in entrants, catalog)
-    project_topics = most_runs_first(page.project for page in project_pages)
+    for name, works in facts.by_project(summaries).items():
+        project_pages.append(facts.project_facts(name, works))
+        files += _project_files(project_pages[-1], works, name in entrants, catalog)
+    project_topics = facts.most_runs_first(page.project for page in project_pages)
+
+    by_slug = facts.by_computation(summaries)
+    in_use = [computation for computation in catalog.computations if computation.slug in by_slug]
+    computations = {one.slug: facts.computation_topic(one, by_slug[one.slug]) for one in in_use}
+    for computation in in_use:
+        own = by_slug[computation.slug]
+        files += _computation_files(
+            facts.computation_facts(computation, own, computations, catalog), own, drawn, catalog
+        )
+
+    project_titles = {topic.name: topic.title for topic in project_topics}
+    measured_on = facts.by_family(summaries)
+    gpus = []
+    for family in sorted({*measured_on, *gpu_families(serving)}):
+        measured = measured_on.get(family, [])
+        gpu_page = facts.gpu_facts(family, measured, project_titles, catalog)
+        files += _gpu_files(gpu_page, measured, drawn, links_for_gpu(serving, family), catalog)
+        gpus.append(gpu_page.gpu)
+
+    by_digest = {summary.entry.digest: summary for summary in summaries}
+    model_groups = {one.summary.entry.digest: one.model_groups for one in contributions}
+    models = []
+    for model in known_models(catalog):
+        model_page = model_facts(model, by_digest, model_groups, catalog)
+        tagged = [by_digest[digest].entry for digest in model.operations]
+        files += _model_files(model_page, tagged, links_for_model(serving, model.name), catalog)
+        models.append(model_page.model)
 
     directory = Directory(
-        computations=_draw_computations(summaries, drawn, catalog, files),
-        gpus=_draw_gpus(summaries, drawn, project_topics, catalog, serving, files),
+        computations=facts.most_runs_first(computations.values()),
+        gpus=facts.most_runs_first(gpus),
         projects=project_topics,
-        models=_draw_models(contributions, catalog, serving, files),
+        models=facts.most_runs_first(models),
         leaderboards=len(boards.boards),
         open_problems=len(problems.far_from_limit) + len(problems.unopposed) + len(problems.missing),
     )
@@ -306,59 +144,163 @@ def draw_topics(
     return directory, files
 
 
-def _draw_computations(
-    summaries: Sequence[Summary], drawn: DrawnResults, site: Header, files: list[tuple[str, bytes]]
-) -> tuple[Topic, ...]:
-    by_slug = by_computation(summaries)
-    in_use = [computation for computation in site.computations if computation.slug in by_slug]
-    topics = {one.slug: computation_topic(one, by_slug[one.slug]) for one in in_use}
-    for computation in in_use:
-        own = by_slug[computation.slug]
-        files += computation_files(computation_facts(computation, own, topics, site), own, drawn, site)
-    return most_runs_first(topics.values())
+def _gpu_files(
+    page: facts.GpuPage, measured: facts.Measured, drawn: DrawnResults, serving: Sequence[ServingLink], site: Header
+) -> Files:
+    titles = {computation.slug: computation.title for computation in site.computations}
+    dots = []
+    for summary, _ in measured:
+        entry = summary.entry
+        series = titles.get(entry.computation.slug, "unclassed") if entry.computation else "unclassed"
+        dots += [Dot(share, entry.title, series) for share in summary.shares if share.gpu == page.gpu.name]
+    precisions = [name for name in PRECISIONS if any(name in variant.tflops for variant in page.variants)]
+    sections = {
+        "projects": _rows("project_on_gpu", page.projects),
+        "charts": rooflines(dots),
+        "variants": _rows("variant", page.variants, precisions),
+        "computations": _rows("computation_on_gpu", page.computations, page.gpu.name),
+        "results": _table_of(_result_rows(page.results, drawn)),
+        "serving": _rows("serving_link", serving),
+    }
+    sources = {source for results in page.results for source in results.sources}
+    yield from _topic_files(page, "gpu.html", page.gpu.page, site, sections, precisions=precisions, sources=sources)
 
 
-def _draw_gpus(
-    summaries: Sequence[Summary],
-    drawn: DrawnResults,
-    project_topics: Sequence[Topic],
-    site: Header,
-    serving: ServingIndex,
-    files: list[tuple[str, bytes]],
-) -> tuple[Topic, ...]:
-    titles = {topic.name: topic.title for topic in project_topics}
-    measured_on = by_family(summaries)
-    topics = []
-    for family in sorted({*measured_on, *gpu_families(serving)}):
-        measured = measured_on.get(family, [])
-        page = gpu_facts(family, measured, titles, site)
-        files += gpu_files(page, measured, drawn, links_for_gpu(serving, family), site)
-        topics.append(page.gpu)
-    return most_runs_first(topics)
+def _result_rows(results: Iterable[Results], drawn: DrawnResults) -> list[Markup]:
+    return [Markup(drawn[one.operation, one.gpu]) for one in results]
 
 
-def _draw_models(
-    contributions: Sequence[Contribution], catalog: Catalog, serving: ServingIndex, files: list[tuple[str, bytes]]
-) -> tuple[Topic, ...]:
-    summaries = {one.summary.entry.digest: one.summary for one in contributions}
-    groups = {one.summary.entry.digest: one.model_groups for one in contributions}
-    topics = []
-    for model in known_models(catalog):
-        page = model_facts(model, summaries, groups, catalog)
-        tagged = [summaries[digest].entry for digest in model.operations]
-        files += model_files(page, tagged, links_for_model(serving, model.name), catalog)
-        topics.append(page.model)
-    return most_runs_first(topics)
+def _computation_files(
+    page: facts.ComputationPage, summaries: Sequence[Summary], drawn: DrawnResults, site: Header
+) -> Files:
+    dots = [Dot(share, one.entry.title, one.entry.title) for one in summaries for share in one.shares]
+    tables: list[Piece] = []
+    for family, of_family in groupby(page.results, key=lambda results: results.gpu):
+        tables += _table_of(_result_rows(of_family, drawn), family, gpu_anchor(family))
+    sections = {
+        "charts": share_charts(dots),
+        "results": tables,
+        "unmeasured": _rows("operation_link", page.unmeasured),
+    }
+    sources = {source for results in page.results for source in results.sources}
+    values = {"gpu_count": len({results.gpu for results in page.results}), "sources": sources}
+    yield from _topic_files(page, "computation.html", page.computation.page, site, sections, **values)
 
 
-def _lists(directory: Directory, project_pages: Sequence[ProjectPage], site: Header) -> Files:
-    yield json_file(DIRECTORY, directory)
+def _project_files(page: facts.ProjectPage, works: facts.Works, is_on_leaderboard: bool, site: Header) -> Files:
+    """Yield a project's page, badge and feed. A project is known by its name, whatever its manifest's digest."""
+    path, title = page.project.page, page.project.title
+    records = latest((record for _, work in works for record in work.records), RECORDS_OF_A_PROJECT)
+    newest_of_each = latest((work.records[0] for _, work in works if work.records), _RECORDS_SHOWN)
+    message, tone = badge_words(facts.project_tally(works))
+    sections = {
+        "gpus": _rows("gpu_of_project", page.gpus),
+        "operations": _rows("operation_of_project", page.operations),
+        "records": _rows("record", newest_of_each),
+        "revisions": _rows("revision", page.revisions),
+    }
+    values = {"badge": message, "is_on_leaderboard": is_on_leaderboard}
+    yield from _topic_files(page, "project.html", path, site, sections, **values)
+    yield beside(path, ".svg"), badge_image(title, message, tone, site)
+    yield beside(path, ".atom"), feed(records, site, beside(path, ".atom"), path, f"Records of {title}")
+
+
+def _model_files(
+    page: ModelPage, tagged: Sequence[CatalogEntry], serving: Sequence[ServingLink], site: Header
+) -> Files:
+    covered: list[Piece] = []
+    uncovered: list[Piece] = []
+    for one in page.coverage:
+        chosen = [row for row in one.rows if row.choice]
+        count = f"{len(chosen)} of {counted(len(one.rows), 'operation')}"
+        covered += _rows("covered", chosen, heading=f"{one.gpu}, {counted(one.tokens, 'token')} in a step: {count}")
+        if one.tokens == TOKENS[0]:  # What is not covered is the same for any number of tokens.
+            uncovered += _rows("uncovered", [row for row in one.rows if not row.choice], heading=one.gpu)
+    sections = {
+        "covered": covered,
+        "uncovered": uncovered,
+        "operations": _rows("operation_link", sorted(tagged, key=lambda entry: (entry.title, entry.digest))),
+        "serving": _rows("serving_link", serving),
+    }
+    sources = {source for entry in tagged for source in entry.sources}
+    yield from _topic_files(page, "model.html", page.model.page, site, sections, sources=sources)
+
+
+def _leaderboard_files(page: LeaderboardPage, site: Header) -> Files:
+    pieces: list[Piece] = []
+    for board in page.boards:
+        machine = f"{gpu_name(board.environment)} (machine {short_key(board.environment.digest)})"
+        pieces += _rows("score", board.scores, heading=dotted(f"Level {board.level}", board.precision, machine))
+    yield from _topic_files(page, "leaderboard.html", LEADERBOARD_PAGE, site, {"boards": pieces})
+
+
+def _open_problem_files(page: facts.OpenProblemsPage, site: Header) -> Files:
+    sections = {
+        "far": _by_gpu(page.far_from_limit),
+        "unopposed": _by_gpu(page.unopposed),
+        "missing": _rows("missing", page.missing),
+    }
+    yield from _topic_files(page, "open_problems.html", OPEN_PROBLEMS_PAGE, site, sections)
+
+
+def _by_gpu(problems: Sequence[facts.Problem]) -> list[Piece]:
+    tables = defaultdict(list)
+    for problem in problems:
+        tables[problem.gpu or ""].append(problem)
+    longest_first = sorted(tables, key=lambda gpu: (-len(tables[gpu]), gpu))
+    return [row for gpu in longest_first for row in _rows("problem", tables[gpu], heading=gpu)]
+
+
+def _lists(directory: Directory, project_pages: Sequence[facts.ProjectPage], site: Header) -> Files:
+    yield _json_file(DIRECTORY, directory)
     busiest_first = sorted(project_pages, key=lambda page: (-page.project.runs, page.project.name))
     lists = {
-        "computations": rows("card", directory.computations),
-        "gpus": rows("card", directory.gpus),
-        "projects": rows("project", busiest_first),
-        "models": rows("card", directory.models),
+        "computations": _rows("card", directory.computations),
+        "gpus": _rows("card", directory.gpus),
+        "projects": _rows("project", busiest_first),
+        "models": _rows("card", directory.models),
     }
     for kind, pieces in lists.items():
-        yield from topic_pages("list.html", f"{kind}.html", site, {"topics": pieces}, kind=kind, json=DIRECTORY)
+        yield from _numbered("list.html", f"{kind}.html", site, {"topics": pieces}, kind=kind, json=DIRECTORY)
+
+
+def _json_file(path: str, content: object) -> tuple[str, bytes]:
+    return path, to_json({"formatVersion": FORMAT_VERSION, **json_fields(content)})
+
+
+def _numbered(template: str, path: str, site: Header, sections: Sections, **values: Any) -> Files:
+    """Yield a page, and any that continue it. The template gets each section as pairs of a heading and its pieces."""
+    pages = _TopicPages(path, spread(path, sections).contents)
+    root = "../" * path.count("/")
+    values = {"sources": (), **values}
+    yield from pages.anchors_file()
+    for number, content in enumerate(pages.contents, 1):
+        tables = {name: _by_heading(pieces) for name, pieces in content.items()}
+        own_path = pages.path(number)
+        placing = {"path": own_path, "pages": pages, "number": number, "sections": tables}
+        yield own_path, render(f"topics/{template}", site, root, **placing, **values)
+
+
+def _by_heading(pieces: Sequence[Piece]) -> list[tuple[str, list[Piece]]]:
+    return [(heading, list(own)) for heading, own in groupby(pieces, key=lambda piece: piece.heading)]
+
+
+def _topic_files(page: object, template: str, path: str, site: Header, sections: Sections, **values: Any) -> Files:
+    """Yield a topic's pages, and its facts as JSON beside them."""
+    json_path = beside(path, ".json")
+    yield from _numbered(template, path, site, sections, page=page, json=json_path, **values)
+    yield _json_file(json_path, page)
+
+
+def _rows(name: str, items: Iterable[object], *arguments: object, heading: str = "") -> list[Piece]:
+    """Draw each item with the macro `name`. Rows with one heading make one table."""
+    return _table_of([_part(name, item, *arguments) for item in items], heading)
+
+
+def _table_of(drawn: Sequence[Markup], heading: str = "", anchor: str = "") -> list[Piece]:
+    first: list[Piece] = [_FirstOfTable(html, anchor, heading) for html in drawn[:1]]
+    return first + [Piece(html, heading=heading) for html in drawn[1:]]
+
+
+def _part(name: str, *arguments: object) -> Markup:
+    return macro("topics/parts.html", name)(*arguments)

@@ -1,14 +1,26 @@
 """Charts of many groups' leaders against the hardware's limit."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelindex.analysis.topics.summaries import Share
 from kernelindex.format.published import paths
 from kernelindex.format.wording.figures import si_prefix
 from kernelindex.format.wording.text import clipped, counted
-from kernelindex.site.charts import STYLES, Line, Plot, Point, Scale, Ticks, evenly, scale_of_values, x_of, y_of
+from kernelindex.site.charts import (
+    STYLES,
+    Line,
+    Plot,
+    Point,
+    Scale,
+    Ticks,
+    evenly,
+    number_ticks,
+    scale_of_values,
+    x_of,
+    y_of,
+)
 from kernelindex.site.paging import Piece
 
 MAX_CHARTS = 8
@@ -67,7 +79,7 @@ def _roofline(machine: str, gb_s: float, tflops: float, dots: Sequence[Dot]) -> 
     roof = [(start, start * gb_s / 1000), (ridge, tflops), (x_scale.high, tflops)]
     title = f"{clipped(machine, 60)}: roofline at {tflops:,g} TFLOPS"
     lines, notes = _lines(dots, place, x_scale, y_scale, roof)
-    x_ticks, y_ticks = _ticks(x_scale, x_of), _ticks(y_scale, y_of)
+    x_ticks, y_ticks = number_ticks(x_scale, x_of), number_ticks(y_scale, y_of)
     return Plot(title, "TFLOPS reached, log scale", "FLOP per byte (log scale)", x_ticks, y_ticks, lines, notes=notes)
 
 
@@ -81,7 +93,7 @@ def _bandwidth_plot(machine: str, gb_s: float, dots: Sequence[Dot]) -> Plot:
     y_scale = scale_of_values([max(*ys, gb_s)])
     lines, notes = _lines(dots, place, x_scale, y_scale, [(x_scale.low, gb_s), (x_scale.high, gb_s)])
     title = f"{clipped(machine, 60)}: memory roof at {gb_s:,.0f} GB/s"
-    x_ticks, y_ticks = _size_ticks(x_scale, "B"), _ticks(y_scale, y_of)
+    x_ticks, y_ticks = _size_ticks(x_scale, "B"), number_ticks(y_scale, y_of)
     subtitle = "GB/s reached, by kernels that do little arithmetic"
     return Plot(title, subtitle, "bytes moved (log scale)", x_ticks, y_ticks, lines, notes=notes)
 
@@ -99,7 +111,7 @@ def _share_plot(gpu: str, dots: Sequence[Dot]) -> Plot:
     lines, notes = _lines(dots, place, x_scale, y_scale, [(x_scale.low, 100), (x_scale.high, 100)])
     x_title = "FLOP (log scale)" if by_arithmetic else "bytes moved (log scale)"
     x_ticks = _size_ticks(x_scale, "" if by_arithmetic else "B")
-    y_ticks = tuple((y, f"{label}%") for y, label in _ticks(y_scale, y_of))
+    y_ticks = tuple((y, f"{label}%") for y, label in number_ticks(y_scale, y_of))
     return Plot(clipped(gpu, 60), "share of the limit, higher is better", x_title, x_ticks, y_ticks, lines, notes=notes)
 
 
@@ -131,24 +143,16 @@ def _series(dots: Sequence[Dot]) -> Iterator[tuple[str, int, list[Dot]]]:
     by_name: dict[str, list[Dot]] = defaultdict(list)
     for dot in dots:
         by_name[dot.series].append(dot)
-    names = _largest_first(by_name)
+    names = sorted(by_name, key=lambda name: (-len(by_name[name]), name))
     for style, name in enumerate(names[:_ROOF_STYLE]):
         yield name, style, by_name[name]
     if others := [dot for name in names[_ROOF_STYLE:] for dot in by_name[name]]:
         yield "others", STYLES, others
 
 
-def _largest_first(series: Mapping[str, Sequence[Dot]]) -> list[str]:
-    return sorted(series, key=lambda name: (-len(series[name]), name))
-
-
 def _size_scale(sizes: Sequence[float]) -> Scale:
     """Return a logarithmic scale, however near together the sizes are."""
     return scale_of_values([*sizes, max(sizes) / 16])
-
-
-def _ticks(scale: Scale, position: Callable[[Scale, float], float]) -> Ticks:
-    return tuple((position(scale, tick), f"{tick:,.7g}") for tick in scale.ticks)
 
 
 def _size_ticks(scale: Scale, unit: str) -> Ticks:
