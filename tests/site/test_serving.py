@@ -8,11 +8,11 @@ import pytest
 from kernelindex import Index
 from kernelindex.format.published.serving import ModelCohorts, ServingIndex
 from kernelindex.format.serialise import from_json, to_json
+from kernelindex.site import serving as models
 from kernelindex.site.addresses import cohort_page, model_page, serving_run_page
 from kernelindex.site.paging import MAX_BYTES
 from kernelindex.site.published import PublishedIndex
-from kernelindex.site.serving import pages as models
-from kernelindex.site.serving.pages import gpu_families, links_for_gpu, links_for_model
+from kernelindex.site.serving import gpu_families, links_for_gpu, links_for_model
 from tests.builders import attestation, correction, digest
 from tests.importers.test_serving import MLPERF, saved
 from tests.serving_builders import configuration, measured, model, served, serving_basics
@@ -96,7 +96,7 @@ def test_a_model_s_pages_do_not_depend_on_the_rest_of_the_registry(site):
 
 
 def test_a_huge_cohort_and_a_huge_model_continue_on_more_pages(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(models, "run_page_of", lambda *_: ("run.html", b""))
+    monkeypatch.setattr(models, "_run_page_of", lambda *_: ("run.html", b""))
     cohort = cohort_of(site, BIG)
     wide = replace(cohort.runs[0], configuration=replace(cohort.runs[0].configuration, title="'" * 200))
     huge = replace(cohort, runs=(wide,) * 300)

@@ -19,7 +19,6 @@ _WITHDRAWN = {"RETRACTED", "SUPERSEDED"}
 class KernelRuns:
     """One kernel's runs in a group. Retracted and superseded runs are not among them."""
 
-    kernel: str
     runs: tuple[Run, ...]
     """From the oldest revision to the newest."""
     best: Run | None
@@ -67,7 +66,7 @@ def kernels_in(runs: Iterable[Run], metric: Metric | None) -> dict[str, KernelRu
     kernels = {}
     for kernel, own in by_kernel.items():
         best = min((run for run in own if run.rank), key=possible_then_best, default=None)
-        kernels[kernel] = KernelRuns(kernel, tuple(in_revision_order(own)), best)
+        kernels[kernel] = KernelRuns(tuple(in_revision_order(own)), best)
     return kernels
 
 

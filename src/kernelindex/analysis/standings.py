@@ -1,9 +1,9 @@
 """How a kernel, an implementation or a project stands over many groups. Figures are compared only inside a group."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal
 
 from kernelindex.analysis.leads import SideOf, by_implementation, by_kernel, lead_of, ranked_best_first, top_two
 from kernelindex.format.published.index import EVIDENCE_LEVELS, Evidence, Group, Implementation, Lead, Metric, Run
@@ -11,7 +11,6 @@ from kernelindex.format.published.index import EVIDENCE_LEVELS, Evidence, Group,
 NO_PROJECT = ""
 
 Place = Lead | Literal["behind"]
-_Owner = TypeVar("_Owner", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -99,15 +98,15 @@ def _by_project(implementation: Implementation) -> tuple[str, str]:
 
 
 def _tallies(
-    groups: Iterable[Group], owner_of: Callable[[Implementation], _Owner], side_of: SideOf, minimum_effect: float
-) -> dict[_Owner, Tally]:
+    groups: Iterable[Group], owner_of: Callable[[Implementation], str], side_of: SideOf, minimum_effect: float
+) -> dict[str, Tally]:
     """Return the tally of each owner that has a ranked run. Its rival in a group is the best run of another side."""
-    found: dict[_Owner, Tally] = defaultdict(Tally)
+    found: dict[str, Tally] = defaultdict(Tally)
     for group in groups:
         top = top_two(group.runs, group.metric, side_of)
         if top is None:
             continue
-        runs_by_owner: dict[_Owner, list[Run]] = defaultdict(list)
+        runs_by_owner: dict[str, list[Run]] = defaultdict(list)
         for run in ranked_best_first(group.runs, group.metric):
             runs_by_owner[owner_of(run.implementation)].append(run)
         for owner, runs in runs_by_owner.items():

@@ -31,7 +31,7 @@ def named_summary(manifest: Manifest) -> Named:
     return Named(*named(manifest))
 
 
-def operation_summary(operation: Manifest, workload_axes: Iterable[str] = ()) -> Operation:
+def operation_summary(operation: Manifest, workload_axes: Iterable[str]) -> Operation:
     """Summarise an operation. An opaque one declares no axes, so `workload_axes` names those of its workloads."""
     declared = operation.spec["axes"]
     summary = Operation(*named(operation), operation.spec["family"], constants(declared))

@@ -117,9 +117,9 @@ def commit_message(check: Check, paths: Collection[str]) -> str:
 
 
 def branch_name(paths: Collection[str]) -> str:
-    """Name the branch for these files.
+    """Name the branch for these files, with no free text.
 
-    The name has no free text. The same files give the same name, so a second submission of them is recognised.
+    The same files give the same name, so a second submission of them is recognised.
     """
     folder_names = set()
     for path in paths:

@@ -21,7 +21,7 @@ from kernelindex.site.rankings import rankings
 from kernelindex.site.rendering import assets, policy_hash, render
 from kernelindex.site.run import SharedParts, run_pages
 from kernelindex.site.search import Overview, overview, search_files
-from kernelindex.site.serving.pages import model_pages, overview_pages
+from kernelindex.site.serving import model_pages, overview_pages
 from kernelindex.site.topics.home import home_page, news_of
 from kernelindex.site.topics.pages import Contribution, contribution_of, draw_topics
 

@@ -1,4 +1,4 @@
-"""Charts of a kernel's figures over its revisions, for an operation's page or a project's."""
+"""Charts of a kernel's figures over its revisions, for an operation's page."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from kernelindex.site import charts
 
 _MIN_DAYS = 3
 _MAX_MARKS = 4
-"""Of each kind, the latest so many are marked."""
+"""How many of the last steps are marked, and how many of the last changes of environment."""
 _MAX_TICKS = 4
 _TICK_WIDTH = 12
 _VALUE_WIDTH = 32
@@ -32,11 +32,10 @@ def worth_charting(series: Iterable[Series]) -> list[Series]:
     return sorted(found, key=lambda one: (not (one.steps or one.unconfirmed), one.baseline))
 
 
-def history_plot(series: Series, caption: str, root: str, specs: Mapping[str, Any]) -> charts.Plot:
+def history_plot(series: Series, caption: str, specs: Mapping[str, Any]) -> charts.Plot:
     """Lay out one series, with its steps and its changes of environment marked.
 
-    `caption` names its workload and GPU, and `root` is the top of the site as seen from the page. `specs` holds
-    environments' specs by digest. Without them, a mark does not say what changed.
+    `caption` names its workload and GPU. `specs` holds environments' specs by digest, to say what changed.
     """
     points = series.points
     x_scale = charts.Scale(0, len(points) - 1, logarithmic=False, ticks=())
@@ -52,7 +51,7 @@ def history_plot(series: Series, caption: str, root: str, specs: Mapping[str, An
         value = clipped(figure(point.value, series.metric), _VALUE_WIDTH)
         label = f"{short_revision(point.revision)}, {day(point.observed_at)}: {value}"
         x, y = charts.x_of(x_scale, position), charts.y_of(y_scale, point.value)
-        drawn.append(charts.Point(x, y, None, label, link=root + run_page(point.run)))
+        drawn.append(charts.Point(x, y, None, label, link=f"../{run_page(point.run)}"))
 
     direction = f"{series.metric.better} is better" if series.metric else None
     if y_scale.logarithmic:

@@ -112,7 +112,7 @@ def _histories(groups: Sequence[Group], names: Captions, specs: Mapping[str, Any
         caption = _group_name(newest, names)
         if not any(point.environment_changed for point in series.points):
             caption = dotted(caption, clipped(names.setting(newest), _CAPTION_WIDTH))
-        pieces.append(Piece(history_plot(series, caption, "../", specs).html()))
+        pieces.append(Piece(history_plot(series, caption, specs).html()))
     return pieces
 
 

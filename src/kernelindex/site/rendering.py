@@ -95,7 +95,8 @@ def json_listing(value: object) -> Markup:
     return Markup(text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
 
 
-# Jinja, with our own escaping, and without some costs that it pays on every page.
+# Jinja, with our own escaping, and without some costs that it pays on every page. A plain Environment with
+# `finalize=printed` draws the same pages, but makes a whole build about a tenth slower.
 
 
 class _Compiler(CodeGenerator):

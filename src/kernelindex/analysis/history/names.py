@@ -1,4 +1,4 @@
-"""Finds the runs and the revision that `NAME@REVISION` stands for."""
+"""Finds the runs of a project, kernel or operation, and the revision that `NAME@REVISION` stands for."""
 
 import re
 from collections.abc import Callable, Collection, Sequence

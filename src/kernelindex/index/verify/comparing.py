@@ -69,7 +69,7 @@ class Comparer:
         self._files.note_error(path, "not-as-computed", message)
 
 
-def _mismatches(expected: Any, published: Any, ignored: Collection[str] = (), pointer: Pointer = ()) -> Iterator[str]:
+def _mismatches(expected: Any, published: Any, ignored: Collection[str], pointer: Pointer) -> Iterator[str]:
     """Yield a sentence for each difference between `expected` and the `published` JSON.
 
     A newer index may have fields that this tool does not know, and an older one may lack those in `_ADDED_LATER`.

@@ -28,7 +28,7 @@ from kernelindex.site.badges import badge_image
 from kernelindex.site.lists import feed
 from kernelindex.site.paging import Pages, Piece, Sections, spread
 from kernelindex.site.rendering import macro, render
-from kernelindex.site.serving.pages import ServingLink, gpu_families, links_for_gpu, links_for_model
+from kernelindex.site.serving import ServingLink, gpu_families, links_for_gpu, links_for_model
 from kernelindex.site.topics.plots import Dot, rooflines, share_charts
 
 Files = Iterator[tuple[str, bytes]]
@@ -110,9 +110,8 @@ def draw_topics(
     computations = {one.slug: facts.computation_topic(one, by_slug[one.slug]) for one in in_use}
     for computation in in_use:
         own = by_slug[computation.slug]
-        files += _computation_files(
-            facts.computation_facts(computation, own, computations, catalog), own, drawn, catalog
-        )
+        computation_page = facts.computation_facts(computation, own, computations, catalog)
+        files += _computation_files(computation_page, own, drawn, catalog)
 
     project_titles = {topic.name: topic.title for topic in project_topics}
     measured_on = facts.by_family(summaries)
