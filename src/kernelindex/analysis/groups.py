@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from kernelindex.analysis import summaries
+from kernelindex.analysis.caveats import caveat_of
 from kernelindex.analysis.eligibility import reasons_unranked
 from kernelindex.analysis.hardware.gpus import Gpu, GpuIdentity, identify, own_rows
 from kernelindex.analysis.hardware.limits import is_impossible, share_of_limit
@@ -199,7 +200,7 @@ def _run(
         observed_at=run.spec["observedAt"],
         published_at=context.published_at(run),
         source=run.spec.get("sourceNative", {}).get("source"),
-        caveat=run.labels.get("caveat"),
+        caveat=caveat_of(run, resolved.protocol),
         share_of_limit=share,
         impossible=impossible,
         checked_by=_own_check(run),
