@@ -12,7 +12,17 @@ import click
 from kernelindex.format.findings import Finding
 from kernelindex.format.progress import Progress
 from kernelindex.format.wording.text import inert
-from kernelindex.report.blocks import Block, Bullets, Facts, Findings, Heading, Paragraph, Table, finding_blocks
+from kernelindex.report.blocks import (
+    Block,
+    Bullets,
+    Facts,
+    Findings,
+    Heading,
+    Listings,
+    Paragraph,
+    Table,
+    finding_blocks,
+)
 
 _QUIET_SECONDS = 1.0
 _TERMINAL_INTERVAL = 0.1
@@ -59,6 +69,9 @@ def _lines(block: Block) -> Iterator[_Line]:
             yield from (_Line(f"- {item}") for item in items)
         case Table():
             yield from _table_lines(block)
+        case Listings():
+            for part in block.as_table():
+                yield from _lines(part)
         case Facts():
             width = max([_MIN_NAME_WIDTH, *(len(name) for name, _ in block.items)])
             yield from (_Line(f"  {name.ljust(width)}  {value}") for name, value in block.items)

@@ -18,6 +18,7 @@ from kernelindex.format.manifests import Manifest
 from kernelindex.format.published.dossier import Signature
 from kernelindex.gate import admission, concerns, result
 from kernelindex.gate.attestations import attestation_changes, signatures_gone, signatures_in
+from kernelindex.gate.code import cited_code
 from kernelindex.gate.frontiers import cohort_changes, frontier_concerns, model_changes
 from kernelindex.gate.moves import group_changes, namesakes
 from kernelindex.gate.plausibility import plausibility_concerns
@@ -81,6 +82,8 @@ class PartitionResult:
     runs_by_source: Counter[str]
     """How many published runs each source's slug is credited with."""
     models: list[result.ModelChange]
+    code: list[result.NewCode]
+    """The code that the change brings, as it is cited. Its files are not read yet."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,7 @@ def judge_partition(context: GateContext, change: PartitionChange) -> PartitionR
         published_changes=changes,
         runs_by_source=_runs_by_source(before.partition),
         models=models,
+        code=cited_code(new_files.manifests, new_manifests, context.new_artifacts),
     )
 
 

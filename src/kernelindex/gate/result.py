@@ -9,6 +9,7 @@ from kernelindex.format.published import index
 from kernelindex.format.published.dossier import Attestation, Measurement
 
 Verdict = Literal["pass", "review", "fail"]
+CodeRole = Literal["kernel", "reference", "inputs"]
 
 SIGNATURE = "signature"
 
@@ -20,6 +21,36 @@ class StoredFile:
     name: str
     digest: str | None
     path: str
+
+
+@dataclass(frozen=True)
+class CodeFile:
+    name: str
+    """Its own name, or its path in a bundle. Empty if none is stated."""
+    text: str | None
+    """Its start. None once the report holds as much code as it may."""
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class NewCode:
+    """A kernel's source, an operation's reference, or the code that makes a workload's inputs."""
+
+    role: CodeRole
+    name: str
+    """The name of the manifest that cites it."""
+    digest: str
+    """That manifest's digest."""
+    artifact: str | None
+    """The file's digest. None for a kernel that cites no file."""
+    file_name: str | None = None
+    repository: str | None = None
+    commit: str | None = None
+    stored_path: str | None = None
+    """None if the registry does not store it."""
+    same_as: str | None = None
+    """The name of an earlier entry with the same stored file. Only that one has the `files`."""
+    files: tuple[CodeFile, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -232,3 +263,4 @@ class Check(ComparedCommits):
     attestations: tuple[AttestationChange, ...]
     published_changes: tuple[PublishedChange, ...]
     models: tuple[ModelChange, ...]
+    code: tuple[NewCode, ...] = ()

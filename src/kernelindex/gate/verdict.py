@@ -14,6 +14,7 @@ from kernelindex.format.findings import Finding, Place, has_errors, in_order, of
 from kernelindex.format.progress import Progress
 from kernelindex.gate import concerns, partitions, reach
 from kernelindex.gate.attestations import signer_concerns, signers_gone
+from kernelindex.gate.code import with_stored_files
 from kernelindex.gate.frontiers import serving_caveat_concerns
 from kernelindex.gate.partitions import SHARED, GateContext, PartitionChange, PartitionResult
 from kernelindex.gate.result import Check, ComparedCommits, Concern, StoredFile, Verdict
@@ -77,6 +78,7 @@ def judge(
     operations = []
     models = []
     attestations = []
+    code = []
     for result in results:
         findings += result.findings
         all_concerns += result.concerns
@@ -84,6 +86,7 @@ def judge(
         operations += result.operations
         models += result.models
         attestations += result.attestations
+        code += result.code
         changed += result.published_changes
         if not result.concerns and not rules_differ:
             all_concerns += concerns.of_unexplained_changes(result.published_changes)
@@ -104,6 +107,7 @@ def judge(
         attestations=tuple(attestations),
         published_changes=tuple(changed),
         models=tuple(models),
+        code=tuple(with_stored_files(code, context.head)),
     )
 
 

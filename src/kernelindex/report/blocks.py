@@ -8,6 +8,7 @@ from kernelindex.format.findings import Finding, of_severity
 from kernelindex.format.wording.text import counted
 
 _WARNINGS_PER_CODE = 3
+_MAX_LISTING_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,31 @@ class Findings:
     items: Sequence[Finding]
 
 
-Block = Heading | Paragraph | Bullets | Table | Facts | Findings
+@dataclass(frozen=True)
+class Listing:
+    """One file of code."""
+
+    owner: str
+    """Whose it is, such as `kernel my-softplus`."""
+    name: str
+    stored_path: str
+    text: str | None = None
+    is_whole: bool = False
+    same_as: str | None = None
+
+
+@dataclass(frozen=True)
+class Listings:
+    """Markdown shows each file in a folded block, while there is room. The terminal only names them."""
+
+    items: Sequence[Listing]
+
+    def as_table(self) -> "list[Block]":
+        rows = [(one.owner, one.name or "-", one.stored_path) for one in self.items[:_MAX_LISTING_ROWS]]
+        return [Table(("Code", "File", "Stored as"), rows), *and_more(len(self.items) - len(rows), "file")]
+
+
+Block = Heading | Paragraph | Bullets | Table | Facts | Findings | Listings
 
 
 def height(blocks: Iterable[Block]) -> int:

@@ -1,4 +1,7 @@
-"""The gate's report: the verdict, and what is wrong or worth a second look. One screen, for a change of any size."""
+"""The gate's report: the verdict, and what is wrong or worth a second look.
+
+That is one screen, for a change of any size. The change's stored code comes after it.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +15,7 @@ from kernelindex.gate.sentences import by_kind, published_sentences
 from kernelindex.report.attestations import attestation_blocks
 from kernelindex.report.blocks import Block, Bullets, Findings, Heading, Paragraph, and_more, height
 from kernelindex.report.changes import frontiers, rankings
+from kernelindex.report.code import code_blocks
 
 _Coded = TypeVar("_Coded", Finding, Concern)
 
@@ -42,9 +46,10 @@ def check_blocks(check: Check) -> list[Block]:
     blocks += _second_look(check.concerns, of_severity(check.findings, "warning"))
     blocks += _also_changed(check)
     blocks += attestation_blocks(check.attestations, _ATTESTATION_LINES)
-    lines_left = SCREEN_LINES - height(blocks)
+    code = list(code_blocks(check.code))
+    lines_left = SCREEN_LINES - height(blocks) - height(code)
     serving = frontiers(check.models, lines_left // 2 if check.operations else lines_left)
-    return [*blocks, *rankings(check.operations, lines_left - height(serving)), *serving]
+    return [*blocks, *rankings(check.operations, lines_left - height(serving)), *serving, *code]
 
 
 def _extent(check: Check, meaning: str) -> str:

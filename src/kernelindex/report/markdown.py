@@ -1,10 +1,23 @@
 """Writes blocks as GitHub's Markdown. Untrusted text is escaped, so it cannot become markup."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
 
 from kernelindex.format.wording.text import clipped, inert
-from kernelindex.report.blocks import Block, Bullets, Facts, Findings, Heading, Paragraph, Table
+from kernelindex.report.blocks import (
+    Block,
+    Bullets,
+    Facts,
+    Findings,
+    Heading,
+    Listing,
+    Listings,
+    Paragraph,
+    Table,
+    and_more,
+)
 
 # With the outline's limit on lines, this keeps a report within a comment's 65,536 characters.
 _MAX_LINE_LENGTH = 1000
@@ -20,9 +33,19 @@ _FOUND_LATER = re.compile(
 )
 _ZERO_WIDTH_SPACE = "&#8203;"
 
+# Code gets what the rest leaves of a comment, less a little for a last line and for what a workflow adds.
+_MAX_BYTES_WITH_CODE = 64_000
+_LINE_END = re.compile(r"\r\n|\r|\n")  # A compiler also ends a line, and so a comment, at a lone `\r`.
+_LANGUAGES = {".py": "python", **dict.fromkeys((".c", ".cc", ".cpp", ".cu", ".cuh", ".h", ".hpp", ".hip"), "cuda")}
+
 
 def markdown(blocks: Iterable[Block]) -> str:
+    blocks = list(blocks)
     paragraphs = ["\n".join(_lines(block)) for block in blocks]
+    for position, block in enumerate(blocks):
+        if isinstance(block, Listings):
+            room = _MAX_BYTES_WITH_CODE - sum(map(_size, paragraphs))
+            paragraphs[position] = "\n\n".join(_listings(block.items, room))
     return "\n\n".join(paragraphs) + "\n"
 
 
@@ -82,3 +105,56 @@ def _lines(block: Block) -> Iterator[str]:
 def _row(cells: Sequence[str]) -> str:
     safe_cells = [escaped(cell, _MAX_LINE_LENGTH // len(cells)) for cell in cells]
     return f"| {' | '.join(safe_cells)} |"
+
+
+def _size(paragraph: str) -> int:
+    return len(paragraph.encode()) + len("\n\n")
+
+
+def _listings(listings: Sequence[Listing], room: int) -> Iterator[str]:
+    """Name every file, and show those that fit in the bytes that are left. If even the names do not fit, count some."""
+    mentions = [_mention(listing) for listing in listings]
+    spare = room - sum(map(_size, mentions))
+    if spare < 0:
+        spare = room // 4
+    for position, (listing, mention) in enumerate(zip(listings, mentions, strict=True)):
+        paragraph = mention
+        if listing.text is not None:
+            folded = _folded(listing, listing.text)
+            extra = _size(folded) - _size(mention)
+            if extra <= spare:
+                paragraph = folded
+                spare -= extra
+        room -= _size(paragraph)
+        if room < 0:
+            for rest in and_more(len(listings) - position, "file"):
+                yield from _lines(rest)
+            return
+        yield paragraph
+
+
+def _title(listing: Listing) -> str:
+    """Write a file's name and owner as HTML. GitHub finds no mention, reference or link inside `code`."""
+    owner = f"<code>{html.escape(inert(listing.owner))}</code>"
+    if not listing.name:
+        return owner
+    return f"<code>{html.escape(inert(listing.name))}</code> · {owner}"
+
+
+def _mention(listing: Listing) -> str:
+    state = "not shown"
+    if listing.same_as:
+        state = f"the same file as for <code>{html.escape(inert(listing.same_as))}</code>"
+    # Inside `p`, no character of a name is read as Markdown.
+    return f"<p>{_title(listing)}: {state}. Stored as <code>{listing.stored_path}</code></p>"
+
+
+def _folded(listing: Listing, text: str) -> str:
+    extent = "" if listing.is_whole else ": only its start"
+    language = _LANGUAGES.get(PurePosixPath(listing.name).suffix, "text")
+    lines = [f"<details><summary>{_title(listing)}{extent}</summary>", ""]
+    lines += [f"Stored as `{listing.stored_path}`", "", f"```{language}"]
+    # A line that starts with its number can neither close the fence nor be a workflow command.
+    for number, line in enumerate(_LINE_END.split(text.rstrip("\r\n")), start=1):
+        lines.append(inert(f"{number:>3}  {line.expandtabs()}"))
+    return "\n".join([*lines, "```", "", "</details>"])
