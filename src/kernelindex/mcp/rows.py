@@ -38,8 +38,9 @@ from kernelindex.mcp.results import (
     ShownRow,
     ShowResult,
 )
+from kernelindex.report.correctness import correctness, error_sentence, host_time_sentence, why_failed
 from kernelindex.report.dossier import run_facts
-from kernelindex.report.runs import claim, correctness, dissent_first, share_sentence
+from kernelindex.report.runs import claim, dissent_first, share_sentence
 from kernelindex.report.search import difference_words, latest_words
 from kernelindex.report.serving import serving_facts
 
@@ -112,6 +113,9 @@ def dossier_facts(run: Dossier) -> Iterator[Fact]:
         "impossible": why_impossible(run, run.metric, run.group.limit) if run.impossible else None,
         "caveat": run.caveat,
         "correctness": correctness(run),
+        "why it failed": why_failed(run),
+        "error": error_sentence(run),
+        "host time": host_time_sentence(run),
         "95% interval": interval(run, run.metric) if run.interval else None,
         "limit": share_sentence(run, run.metric, run.group.limit),
         "evidence": run.evidence_reason,

@@ -16,10 +16,11 @@ from kernelindex.format.published.dossier import Dossier
 from kernelindex.format.published.index import Metric, Named, OperationGroups, Source
 from kernelindex.format.published.serving import ServingDossier
 from kernelindex.format.wording.cases import all_sizes, axis_words, case, is_cpu, workload_case
-from kernelindex.format.wording.figures import NANOSECONDS, figure
+from kernelindex.format.wording.figures import NANOSECONDS, figure, small_number
 from kernelindex.format.wording.runs import FLAGS, authors_of
 from kernelindex.format.wording.text import clipped, day, dotted, short_key, spaced
 from kernelindex.report.blocks import Block, Bullets, Heading
+from kernelindex.report.correctness import device_kernels, why_failed
 from kernelindex.report.runs import deployability
 
 Row = tuple[str, str]
@@ -54,7 +55,7 @@ def run_facts(run: Dossier, known: dict[str, Rows], brief: bool = False) -> RunF
 
     return RunFacts(
         identity=[(label, text) for label, text in _identity(run, brief) if text],
-        correctness=_field_rows(_spec(run, "run").get("correctness"), brief),
+        correctness=_correctness(run, brief),
         workload=cached(run.workload, _workload),
         measurements=list(_measurements(run, brief)),
         protocol=cached(run.protocol, _protocol),
@@ -95,13 +96,22 @@ def credit_words(source: Source) -> str:
 
 def _metadata_rows(run: Dossier, role: str) -> Iterator[Row]:
     metadata = get_at(run.manifests, (role, "metadata")) or {}
-    if "description" in metadata:
+    is_shown_elsewhere = role == "run" and (why_failed(run) or device_kernels(run))
+    if "description" in metadata and not is_shown_elsewhere:
         yield "description", metadata["description"]
     for name, text in metadata.get("labels", {}).items():
         if name not in ("caveat", "project"):  # These two are shown elsewhere.
             yield spaced(name), text
     for reference in metadata.get("sourceRefs", ()):
         yield "see", reference["url"]
+
+
+def _correctness(run: Dossier, brief: bool) -> Rows:
+    fields = dict(_spec(run, "run").get("correctness", {}))
+    for name in ("maximumAbsoluteError", "maximumRelativeError"):
+        if name in fields:
+            fields[name] = small_number(fields[name])
+    return _field_rows(fields, brief)
 
 
 def _field_rows(fields: object, brief: bool) -> Rows:
@@ -182,11 +192,15 @@ def _measurements(run: Dossier, brief: bool) -> Iterator[Row]:
     for one in measurements:
         statistic = one.statistic
         text = figure(one.value, Metric(one.metric, one.statistic, one.unit, None))
+        if one.unit == "ratio":
+            text = small_number(one.value)
         if not brief:
             statistic = _SHORT_STATISTICS.get(statistic, statistic)
         if one.samples and not brief:
             text = dotted(text, f"n={one.samples}")
         yield dotted(one.metric, statistic), text
+    if kernels := device_kernels(run):
+        yield "device kernels", kernels
 
 
 def _protocol(run: Dossier, brief: bool) -> Iterator[Row]:

@@ -10,8 +10,6 @@ from kernelindex.analysis.hardware.limits import CLOCK_ALLOWANCE, MOST_FROM_CACH
 from kernelindex.analysis.kernels import is_withdrawn, kernels_in
 from kernelindex.analysis.leads import disputed_run, has_impossible_leader, top_two
 from kernelindex.analysis.ranking import finite_ratio
-from kernelindex.format.fields import get_at
-from kernelindex.format.kinds import OPAQUE_FAMILY
 from kernelindex.format.published.index import Group, Limit, Metric, Run
 from kernelindex.format.units import NANOSECONDS_IN
 from kernelindex.format.wording.cases import revision_label
@@ -25,7 +23,6 @@ if TYPE_CHECKING:  # A search does without these, and they are slow to import.
 TAKEN_DOWN_RUN = "a run that was taken down"
 
 _TERMINAL_FLAGS = FLAGS | {"caveat": "see `show`"}
-_TOLERANCES = {"maxAbsoluteError": "absolute", "maxRelativeError": "relative"}
 _MISSING = {"licence": "a known licence", "install_or_source": "an install recipe or source"}
 
 PROFILES = {"source_native": "source-native comparison", "strict_exact": "strict comparison"}
@@ -86,37 +83,6 @@ def deployability(run: Dossier) -> str:
         return "yes"
     missing = " and ".join(_MISSING.get(name, name) for name in run.missing_for_deployable)
     return f"no: it lacks {missing}"
-
-
-def correctness(run: Dossier) -> str:
-    if run.status != "passed":
-        return f"This run did not pass: {spaced(run.status)}."
-    who = "source" if run.provenance else "submitter"
-    if run.correctness_checked:
-        return f"Passed the workload's check, {run.workload.comparator}. {_tolerance(run)}"
-    if run.checked_by:
-        return f"Passed the {who}'s own check, {run.checked_by}. {_tolerance(run)}"
-    if run.operation.family == OPAQUE_FAMILY:
-        return "The source gives a figure, and states no correctness check."
-    return f"Marked passed by the {who}; the correctness policy was not published."
-
-
-def _tolerance(run: Dossier) -> str:
-    """Say what tolerance a passed run met, and explain a relative error that looks too large for a pass."""
-    check = get_at(run.manifests, ("workload", "spec", "correctness")) or {}
-    bounds = [f"{check[field]:.4g} {name}" for field, name in _TOLERANCES.items() if field in check]
-    if bounds:
-        sentence = f"The tolerance is {' and '.join(bounds)}."
-    elif run.workload.comparator == "scaled_allclose":  # `record` writes this one.
-        sentence = "The tolerance is that of each output's dtype, scaled to the size of the right values."
-    else:
-        sentence = "The tolerance is not stated."
-    if "requiredMatchedRatio" in check:
-        sentence += f" {check['requiredMatchedRatio'] * 100:.4g}% of the elements must be within it."
-    relative_error = get_at(run.manifests, ("run", "spec", "correctness", "maximumRelativeError")) or 0
-    if relative_error > check.get("maxRelativeError", 1):
-        sentence += " A relative error can be large where the right value is near zero."
-    return sentence
 
 
 def withdrawal_sentence(correction: Correction) -> str:

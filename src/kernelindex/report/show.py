@@ -13,6 +13,7 @@ from kernelindex.index.citation import Citation
 from kernelindex.index.lookup import Found
 from kernelindex.report import dossier, runs
 from kernelindex.report.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
+from kernelindex.report.correctness import correctness, error_sentence, host_time_sentence, why_failed
 from kernelindex.report.serving import served_blocks
 
 
@@ -127,16 +128,21 @@ def _summary(run: Dossier) -> Facts:
     group = f"group {short_key(run.group.key)}, {run.group.profile}"
     ranking = f"{run.rank} of {run.group.ranked_count}" if run.rank else f"none ({runs.rank(run)})"
     status: str = run.status
-    if not is_checked(run):
+    passed = run.status == "passed"
+    if passed and not is_checked(run):
         status += ", but no correctness check is stated"
     return Facts(
         {
             "value": value,
             "95% interval": interval(run, run.metric) if run.interval else None,
+            "host time": host_time_sentence(run),
             "limit": runs.share_sentence(run, run.metric, run.group.limit),
             "rank": f"{ranking} in {group}. {runs.own_lead_sentence(run)}".strip(),
             gain_heading([run.metric]).lower(): runs.speedup_sentence(run, run.metric),
             "status": status,
+            "why it failed": why_failed(run),
+            "check": correctness(run) if passed and is_checked(run) else None,
+            "error": error_sentence(run),
             "evidence": f"{run.evidence}. {run.evidence_reason}",
             "to raise it": run.evidence_next_step,
             **dict(dossier.deployment_rows(run)),

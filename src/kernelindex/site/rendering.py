@@ -23,7 +23,7 @@ from kernelindex.format.published import paths
 from kernelindex.format.published.index import Header
 from kernelindex.format.wording import cases, figures, text
 from kernelindex.format.wording import runs as run_words
-from kernelindex.report import runs, standings
+from kernelindex.report import correctness, runs, standings
 from kernelindex.report.dossier import family
 from kernelindex.site import addresses
 from kernelindex.site.paging import Pages, Piece
@@ -133,7 +133,8 @@ _FILTERS = (
     *(cases.revision_label, cases.short_revision, cases.gpu_name, cases.workload_case, family, title_of),
     *(run_words.is_checked, run_words.flags, run_words.flags_among, run_words.trust),
     *(run_words.why_unranked, run_words.withdrawals),
-    *(runs.licence_phrase, runs.correctness, runs.claim, runs.lead_sentence),
+    *(runs.licence_phrase, runs.claim, runs.lead_sentence),
+    *(correctness.correctness, correctness.error_sentence, correctness.host_time_sentence, correctness.why_failed),
     *(runs.limit_sentence, runs.share_sentence, why_impossible),
     *(standings.leads_headline, standings.leads_details, standings.record_words),
     *(paths.badge_path, paths.hex_of, paths.operation_page, paths.operation_path, paths.run_page),

@@ -39,6 +39,11 @@ def figure(value: float | None, metric: Metric | None, like: float | None = None
     return f"{value:.4g} {unit_name(metric.unit)}"
 
 
+def small_number(value: float, digits: int = 4) -> str:
+    """Write a number that may be tiny, such as an error: `0.0017`, `3e-8`."""
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+
+
 def smallest_ranked(runs: Iterable[Run]) -> float | None:
     """Return the value whose unit suits a column of these runs' figures."""
     return min((run.value for run in runs if run.rank and run.value), default=None)
