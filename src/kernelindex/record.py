@@ -3,6 +3,6 @@
 from kernelindex.bench.kernels import Kernel
 from kernelindex.bench.recorder import record
 from kernelindex.bench.recording import Recording, Result
-from kernelindex.bench.timers import OwnTimer
+from kernelindex.bench.timing.own import OwnTimer
 
 __all__ = ["Kernel", "OwnTimer", "Recording", "Result", "record"]

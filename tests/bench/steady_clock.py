@@ -4,7 +4,7 @@ import os
 import random
 import time
 
-from kernelindex.bench import timers
+from kernelindex.bench.timing import clocks
 
 TICK_NS = 1_000_000
 
@@ -25,7 +25,7 @@ def install(set_attribute, seed=0):
         now += round(seconds * 1e9)
         real_sleep(seconds)
 
-    set_attribute(timers, "perf_counter_ns", read)
+    set_attribute(clocks, "perf_counter_ns", read)
     set_attribute(time, "sleep", sleep)
 
 

@@ -1,21 +1,87 @@
-"""Handles NumPy arrays and PyTorch tensors alike. It uses a library only if the user has imported it."""
+"""Handles NumPy arrays and PyTorch tensors alike. Neither library is imported until an array needs it."""
 
+import importlib
 import math
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from typing import Any
 
 from kernelindex.format.names import plain_dtype
 
-_CHUNK = 2**22
+Array = Any
+
+# Large arrays are worked on in pieces, so that temporaries need little memory.
+_PIECE = 2**18
+_PIECE_ON_A_GPU = 2**24
+
+_EPSILONS = {"fp64": 2.0**-52, "fp32": 2.0**-23, "fp16": 2.0**-10, "bf16": 2.0**-7}
+_EPSILONS |= {"complex128": _EPSILONS["fp64"], "complex64": _EPSILONS["fp32"], "complex32": _EPSILONS["fp16"]}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All of an array but its values."""
+
+    library: str
+    native_dtype: str
+    """The library's own name, such as `bfloat16`."""
+    shape: tuple[int, ...]
+    device: str = "cpu"
+    strides: tuple[int, ...] | None = None
+    """In elements. None if the array is contiguous in row-major order."""
+    requires_grad: bool = False
+
+    @property
+    def dtype(self) -> str:
+        return plain_dtype(self.native_dtype)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def allocate(self) -> Array:
+        """Return an array of this layout, with any values."""
+        library = importlib.import_module("torch" if self.library == "torch" else "numpy")
+        if self.library == "torch":
+            dtype = getattr(library, self.native_dtype)
+            if self.strides is None:
+                return library.empty(self.shape, dtype=dtype, device=self.device)
+            return library.empty_strided(self.shape, self.strides, dtype=dtype, device=self.device)
+        dtype = numpy_dtype(self.native_dtype)
+        if self.strides is None or not self.size:
+            return library.empty(self.shape, dtype)
+        reaches = [(size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)]
+        memory = library.empty(1 + sum(map(abs, reaches)), dtype)
+        first = -sum(reach for reach in reaches if reach < 0)
+        strides = [stride * memory.itemsize for stride in self.strides]
+        return library.ndarray(self.shape, dtype, memory, first * memory.itemsize, strides)
+
+
+def numpy_dtype(name: str) -> Any:
+    """Return a dtype of NumPy. The name may come from a stranger's process, and bytes must not become objects."""
+    dtype = importlib.import_module("numpy").dtype(name)
+    if dtype.hasobject:
+        raise TypeError("an array of objects cannot be compared")
+    return dtype
+
+
+def layout_of(array: Array) -> Layout:
+    shape = tuple(array.shape)
+    if is_tensor(array):
+        strides = None if array.is_contiguous() else tuple(array.stride())
+        dtype = str(array.dtype).removeprefix("torch.")
+        return Layout("torch", dtype, shape, str(array.device), strides, array.requires_grad and array.is_leaf)
+    strides = None if array.flags.c_contiguous else tuple(stride // array.itemsize for stride in array.strides)
+    return Layout("numpy", array.dtype.name, shape, strides=strides)
 
 
 def library_of(value: object) -> Any:
     """Return the module `numpy` or `torch` for one of their arrays, and None for any other value."""
     for module_name, class_name in (("torch", "Tensor"), ("numpy", "ndarray")):
         module = sys.modules.get(module_name)
-        if module and isinstance(value, getattr(module, class_name)):
+        if module and issubclass(type(value), getattr(module, class_name)):
             return module
     return None
 
@@ -24,56 +90,42 @@ def is_tensor(value: object) -> bool:
     return getattr(library_of(value), "__name__", "") == "torch"
 
 
-def dtype_of(array: Any) -> str:
+def dtype_of(array: Array) -> str:
     return plain_dtype(getattr(array.dtype, "name", None) or str(array.dtype))
 
 
-def device_of(array: Any) -> str:
-    return str(array.device) if is_tensor(array) else "cpu"
-
-
-def strides_of(array: Any) -> list[int] | None:
-    """Return the strides in elements, or None if the array is contiguous in row-major order."""
-    if is_tensor(array):
-        return None if array.is_contiguous() else list(array.stride())
-    if array.flags.c_contiguous:
-        return None
-    return [stride // array.itemsize for stride in array.strides]
-
-
-def size_of(array: Any) -> int:
+def size_of(array: Array) -> int:
     return math.prod(array.shape)
 
 
-def is_whole(array: Any) -> bool:
-    """Return whether the dtype is an integer or a boolean."""
-    return dtype_of(array).startswith(("int", "uint", "bool"))
+def is_whole(dtype: str) -> bool:
+    """Return whether a dtype holds integers or booleans. Packed 4-bit floats have no arithmetic, and count too."""
+    return dtype.startswith(("int", "uint", "bool")) or "e2m1" in dtype
 
 
-def plain(array: Any) -> Any:
+def epsilon_of(dtype: str) -> float:
+    """Return the gap between 1 and the next number of a floating-point dtype."""
+    return _EPSILONS.get(dtype, 0.25 if "e5m2" in dtype else 0.125)
+
+
+def plain(array: Array) -> Array:
     """Return a view of the array's own memory, without running a method that a kernel could have replaced."""
     library = library_of(array)
     if not is_tensor(array):
         return library.ndarray.view(array, library.ndarray)
-    if type(array).__torch_dispatch__ is not library.Tensor.__torch_dispatch__:
-        raise TypeError(f"it returns a {type(array).__name__}, whose values are not in its own memory")
     with library._C.DisableTorchFunction():
-        return library.Tensor.as_subclass(library.Tensor.detach(array), library.Tensor)
+        view = library.Tensor.as_subclass(library.Tensor.detach(array), library.Tensor)
+    return view if view.layout == library.strided else view.to_dense()
 
 
-def copy_of(array: Any) -> Any:
-    return array.detach().clone() if is_tensor(array) else array.copy()
+def copy_of(array: Array) -> Array:
+    """Return a contiguous copy."""
+    if not is_tensor(array):
+        return array.copy(order="C")
+    return array.detach().clone(memory_format=library_of(array).contiguous_format)
 
 
-def is_writable(array: Any) -> bool:
-    """Return whether each element can be given a value of its own, which is not so after broadcasting."""
-    strides = array.stride() if is_tensor(array) else array.strides
-    if any(stride == 0 and size > 1 for stride, size in zip(strides, array.shape, strict=True)):
-        return False
-    return is_tensor(array) or bool(array.flags.writeable)
-
-
-def writing_to(array: Any) -> AbstractContextManager[object]:
+def writing_to(array: Array) -> AbstractContextManager[object]:
     """Return a context in which the array may be written to. A tensor made in inference mode needs one."""
     if is_tensor(array) and array.is_inference():
         context: AbstractContextManager[object] = library_of(array).inference_mode()
@@ -81,72 +133,100 @@ def writing_to(array: Any) -> AbstractContextManager[object]:
     return nullcontext()
 
 
-def overwrite(array: Any, values: Any) -> None:
-    """Copy `values` into the array, which keeps its strides, alignment and shared memory."""
-    if not is_tensor(array):
-        array[...] = values
-        return
+def overwrite(array: Array, values: Array, shift: int = 0) -> None:
+    """Copy contiguous values into the array, which keeps its strides and its address.
+
+    With `shift`, the values are rotated by that many places, in row-major order.
+    """
+    strides = layout_of(array).strides
+    # `data` leaves PyTorch's version counter alone, so that a kernel's cache cannot go by that.
+    target = array.data if is_tensor(array) else array
+    shift %= max(size_of(array), 1)
     with writing_to(array):
-        array.data.copy_(values)  # `data` leaves the version counter alone, so a cache cannot go by that.
+        if shift and strides is None:
+            target.reshape(-1)[shift:] = values.reshape(-1)[:-shift]
+            target.reshape(-1)[:shift] = values.reshape(-1)[-shift:]
+            return
+        if shift:
+            rotated = library_of(values).empty_like(values)
+            overwrite(rotated, values, shift)
+            values = rotated
+        # A broadcast axis has one value in memory.
+        distinct = tuple(slice(1 if stride == 0 else None) for stride in strides or ())
+        target[(*distinct, ...)] = values[(*distinct, ...)]
 
 
-def share_memory(first: Any, second: Any) -> bool:
+def holds(array: Array, values: Array, shift: int = 0) -> bool:
+    """Return whether the array has, bit for bit, what `overwrite` would write."""
+    found = plain(array).reshape(-1)
+    wanted = values.reshape(-1)
+    shift %= max(len(wanted), 1)
+    split = len(wanted) - shift
+    return are_identical(found[shift:], wanted[:split]) and are_identical(found[:shift], wanted[split:])
+
+
+def are_identical(first: Array, second: Array) -> bool:
+    return all(bool((bytes_of(one) == bytes_of(other)).all()) for one, other in pieces(first, second))
+
+
+def bytes_of(flat: Array) -> Array:
+    """Return a flat array as bytes. For a contiguous one they are its own memory."""
+    library = library_of(flat)
+    if not is_tensor(flat):
+        return library.ascontiguousarray(flat).view(library.uint8)
+    if flat.stride() != (1,):
+        flat = copy_of(flat)
+    return flat.view(library.uint8)
+
+
+def pieces(*arrays: Array) -> Iterator[tuple[Array, ...]]:
+    """Yield the same flat piece of each array, in turn. The pieces of a contiguous array are views."""
+    flats = [array.reshape(-1) for array in arrays]
+    step = piece_size(flats[0])
+    for start in range(0, len(flats[0]), step):
+        yield tuple(flat[start : start + step] for flat in flats)
+
+
+def piece_size(array: Array) -> int:
+    return _PIECE_ON_A_GPU if getattr(array, "is_cuda", False) else _PIECE
+
+
+def widened(array: Array) -> Array:
+    """Return the values in double precision, which has arithmetic in both libraries."""
+    dtype = dtype_of(array)
+    if "e2m1" in dtype:
+        array = bytes_of(array)
+    wide = getattr(library_of(array), "complex128" if dtype.startswith("complex") else "float64")
+    return array.to(wide) if is_tensor(array) else array.astype(wide, copy=False)
+
+
+class Noise:
+    """Seeded values, uniform from -1 to 1, in the library and on the device of an array."""
+
+    def __init__(self, like: Array, seed: int) -> None:
+        self._library = library_of(like)
+        self._device = like.device if is_tensor(like) else None
+        if self._device is None:
+            self._generator = self._library.random.default_rng(seed)
+        else:
+            self._generator = self._library.Generator(self._device).manual_seed(seed)
+
+    def draw(self, *shape: int) -> Array:
+        if self._device is None:
+            return self._generator.uniform(-1, 1, shape)
+        values = self._library.empty(shape, dtype=self._library.float64, device=self._device)
+        return values.uniform_(-1, 1, generator=self._generator)
+
+    def signs(self, *shape: int) -> Array:
+        return self._library.sign(self.draw(*shape))
+
+
+def share_memory(first: Array, second: Array) -> bool:
     if is_tensor(first) != is_tensor(second):
-        first, second = _as_numpy(first), _as_numpy(second)
-        if first is None or second is None:
-            return False
+        return False
     if is_tensor(first):
         return bool(first.untyped_storage().data_ptr() == second.untyped_storage().data_ptr())
     return bool(library_of(first).may_share_memory(first, second))
-
-
-def _as_numpy(array: Any) -> Any:
-    """Return a NumPy view of the array, or None if it can have none."""
-    try:
-        return array.detach().numpy() if is_tensor(array) else array
-    except (TypeError, RuntimeError):
-        return None
-
-
-def differences(first: Any, second: Any) -> Any:
-    """Return where two arrays differ, counting NaN as equal to NaN."""
-    if is_tensor(first) and first.element_size() == 1:
-        # PyTorch cannot compare fp8 values, so compare their bytes.
-        torch = library_of(first)
-        first = first.view(torch.uint8)
-        second = second.view(torch.uint8)
-    both_nan = (first != first) & (second != second)
-    return (first != second) & ~both_nan
-
-
-def are_identical(first: Any, second: Any) -> bool:
-    """Return whether all elements are equal, counting NaN as equal to NaN."""
-    return not differences(first, second).any()
-
-
-def widened(array: Any) -> Any:
-    """Return the array on the CPU, in double precision."""
-    wide = "complex128" if dtype_of(array).startswith("complex") else "float64"
-    if is_tensor(array):
-        return array.detach().cpu().to(getattr(library_of(array), wide))
-    return array.astype(wide)
-
-
-def wide_chunks(array: Any) -> Iterator[Any]:
-    """Yield the values in flat pieces of double precision, so that a large array needs little more memory."""
-    flat = array.reshape(-1)
-    for start in range(0, size_of(array), _CHUNK):
-        chunk = flat[start : start + _CHUNK]
-        if device_of(chunk).startswith("cuda"):
-            torch = library_of(chunk)
-            yield chunk.to(torch.complex128 if chunk.is_complex() else torch.float64)
-        else:
-            yield widened(chunk)
-
-
-def cast_like(values: Any, array: Any) -> Any:
-    """Return `values` in the dtype and on the device of `array`."""
-    return values.to(array) if is_tensor(array) else values.astype(array.dtype)
 
 
 def quietly() -> AbstractContextManager[object]:

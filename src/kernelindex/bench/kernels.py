@@ -2,19 +2,20 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from kernelindex.bench.machine.host import IN_AN_ENVIRONMENT
+from kernelindex.bench.problems.sources import OVERWRITING
 from kernelindex.bench.source.capture import CapturedSource, capture
 from kernelindex.format.artifacts import source_citation
 from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import stated
 from kernelindex.format.findings import Finding, Place, wrong_argument
-from kernelindex.format.kinds import IMPLEMENTATION
+from kernelindex.format.kinds import IMPLEMENTATION, PROJECT
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.naming import build_variants, named_manifest, title_under
@@ -40,6 +41,8 @@ class Kernel:
     install: str | None = None
     revision: str | None = None
     """The name of this version of its code, such as "v3". It replaces the versions of the packages that it uses."""
+    overwrites: bool = False
+    """Whether it writes to inputs that the baseline leaves alone. They are put back between calls."""
 
 
 @dataclass(frozen=True)
@@ -112,10 +115,15 @@ def _no_source_warning(name: str, captured: CapturedSource) -> Finding:
 
 def implementation_of(one: IdentifiedKernel, operation: Manifest, project: Manifest | None, baseline: bool) -> Manifest:
     """Build a kernel's implementation manifest. Raises RefusedError."""
-    spec = {
+    called = {
+        "language": _language(one),
+        "symbol": one.name,
+        "interface": OVERWRITING if one.kernel.overwrites else None,
+    }
+    spec: dict[str, Any] = {
         "projectRevision": one.revision,
         "operation": {"specDigest": operation.digest},
-        "callable": {"language": _language(one), "symbol": one.name},
+        "callable": stated(called),
         "support": {"hardwareArchitectures": [], "dtypes": []},
         "source": source_citation(*one.source) if one.source else None,
         "buildVariants": build_variants(one.kernel.install),
@@ -130,6 +138,10 @@ def implementation_of(one: IdentifiedKernel, operation: Manifest, project: Manif
     title = title_under(operation.title, one.name)
     origin = Origin(Place(one.name))
     return named_manifest(IMPLEMENTATION, name, title, stated(spec), origin, labels=labels or None)
+
+
+def project_manifest(name: str) -> Manifest:
+    return named_manifest(PROJECT, name, name, {"name": name}, Origin(Place("project")))
 
 
 def _language(identified: IdentifiedKernel) -> str:
@@ -147,8 +159,12 @@ def _version(captured: CapturedSource) -> str | None:
     """
     if captured.library:
         return _version_of(captured.library)
+    return package_versions(captured.packages)
+
+
+def package_versions(packages: Iterable[str]) -> str | None:
     versions = []
-    for package in captured.packages:
+    for package in packages:
         if package in IN_AN_ENVIRONMENT:
             continue
         if version := _version_of(package):

@@ -1,283 +1,175 @@
-"""Checks each kernel, times those that are right while checking some of their calls, and checks them again."""
+"""Measures one case: in this process for `record`, or as the job of a referee and its kernels' processes."""
 
-import faulthandler
-import multiprocessing
-import os
-import random
-import signal
-import statistics
 import sys
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kernelindex.bench import arrays
-from kernelindex.bench.checks.calling import Caller, Contender, DeviceLostError, Guard, Stopwatch
-from kernelindex.bench.checks.outputs import CallOutputs, CorrectnessResult, Tolerance, crashed, effects_of
-from kernelindex.bench.checks.trials import Trials, trials_for
-from kernelindex.bench.inputs import Inputs
-from kernelindex.bench.timers import MIN_SAMPLES, Call, Clock, CudaEvents, OwnTimer, warm_up, without_garbage_collection
-from kernelindex.format.findings import Finding, Place, wrong_argument
+from kernelindex.bench import arrays, engine
+from kernelindex.bench.calling.backward import WithBackward
+from kernelindex.bench.calling.guard import Guard
+from kernelindex.bench.calling.inputs import Argument, Workspace, device_of
+from kernelindex.bench.calling.modes import always_compiled, in_modes, modes_to_state
+from kernelindex.bench.calling.outputs import crashed
+from kernelindex.bench.calling.runner import Runner
+from kernelindex.bench.checks.oracle import Oracle, Problem, Signature, inputs_of
+from kernelindex.bench.engine import Contender, Method, Outcome
+from kernelindex.bench.problems.recipe import Recipe
+from kernelindex.bench.problems.sources import KernelSource
+from kernelindex.bench.processes.channel import Channel
+from kernelindex.bench.processes.remote import Remote, Responder, Stage, Worker
+from kernelindex.bench.timing.gpu import clock_for, proven_timer, refuse_busy
+from kernelindex.format.findings import RefusedError
+from kernelindex.format.naming import token
+from kernelindex.format.wording.text import listed
 
-_SECONDS_TO_WAIT = 10
+if TYPE_CHECKING:
+    from kernelindex.bench.processes.server import Desk
 
-_CHECKED_ROUNDS = 8
-_STREAM_PROBES = 5
-# How much longer than on its own stream a kernel may take on all streams: a factor, and the cost of waiting.
-_STREAM_ALLOWANCE = 1.05
-_SYNCHRONISING_NS = 20_000
-# A kernel is suspected of storing answers if new values take this many times as long, and so much more.
-_REPEAT_GAIN = 4
-_REPEAT_GAIN_NS = 200_000
-
-
-# Tries a kernel in a child process first, so that a kernel that kills its process is only a failed run.
-
-
-def fatal_crash(function: Callable[..., object], inputs: Inputs) -> CorrectnessResult | None:
-    """Return a failed result if the kernel kills a child process. Do nothing if forking is unsafe."""
-    if not _can_fork(inputs):
-        return None
-    child = multiprocessing.get_context("fork").Process(target=_call_quietly, args=(function, inputs))
-    # Python warns when a process that has threads forks.
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        child.start()
-    try:
-        # A kernel that is slow, or waits for a thread that the fork lost, is tried in this process.
-        child.join(_SECONDS_TO_WAIT)
-        code = child.exitcode
-    finally:
-        child.kill()
-        child.join()
-    if code is None or code >= 0:
-        return None
-    return CorrectnessResult("runtime_error", f"It ends the process: {signal.strsignal(-code)}.")
-
-
-def _can_fork(inputs: Inputs) -> bool:
-    # CUDA, PyTorch's thread pool and the libraries of macOS do not survive a fork.
-    if sys.platform != "linux" or any(arrays.is_tensor(array) for array in inputs.arrays):
-        return False
-    return not multiprocessing.current_process().daemon  # A daemon may not have children.
-
-
-def _call_quietly(function: Callable[..., object], inputs: Inputs) -> None:
-    import resource  # Windows does not have this module.
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    faulthandler.disable()
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    try:
-        function(*inputs.values)
-    finally:
-        os._exit(0)  # If the kernel raised, it raises again in the parent, which reports it.
-
-
-# Checks each kernel, times those that are right while checking some of their calls, and checks them again.
-
-
-@dataclass
-class Measurements:
-    verdicts: dict[str, CorrectnessResult] = field(default_factory=dict)
-    """By kernel name. If a kernel leaves the GPU unusable, those with too few samples are not here."""
-    samples: dict[str, list[int]] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    cut_short_at: int | None = None
-    """How many samples each kernel has, if the GPU was lost before it had all."""
-
-
-def expected_of(baseline: Callable[..., Any], inputs: Inputs) -> CallOutputs:
-    """Call the baseline once, and return its outputs. Raises SetupError if it fails or has none."""
-    guard = Guard()
-    try:
-        try:
-            expected = effects_of(baseline, inputs)
-        finally:
-            guard.check()
-    except Exception as error:
-        message = f"The baseline failed, so nothing can be checked: {crashed(error).problem}."
-        hint = "It is called with the inputs, in order. Set global flags before you call `record`."
-        raise wrong_argument("baseline", message, hint) from error
-    if not expected.by_label():
-        raise wrong_argument("baseline", "The baseline returns nothing and changes no input.", "Return its result.")
-    return expected
+OWN_TIMER = "own"
+_INTERPRETED = "Triton's kernels ran in its interpreter, on the CPU. That checks them, but says nothing of their speed."
 
 
 @dataclass(frozen=True)
-class Harness:
-    inputs: Inputs
-    expected: CallOutputs
-    tolerance: Tolerance
-    clock: Clock
-    timer: OwnTimer | None
-    samples: int
-    trials: Trials | None = None
+class Measured:
+    """What one case gave. It may come from a process that ran a stranger's code."""
 
-    def measure(self, functions: Mapping[str, Callable[..., Any]], baseline: str) -> Measurements:
-        """Check and time every kernel. Raises SetupError if the baseline or the timer is unusable."""
-        trials = self.trials or trials_for(functions[baseline], self.inputs, self.expected, self.tolerance)
-        if self.timer and callable(self.timer.samples) and trials.given.expected.written:
-            message = "The baseline writes to an input, which your timer would not put back between samples."
-            raise wrong_argument("timer", message, "Leave the timer out, or give it each kernel's samples as a list.")
-        caller = Caller(self.inputs, trials, self.tolerance, self.clock)
-        baseline_first = sorted(functions, key=lambda name: name != baseline)
-        contenders = {name: Contender(functions[name]) for name in baseline_first}
-        measured = Measurements()
+    signature: Signature
+    timer: str
+    modes: Mapping[str, str]
+    outcomes: tuple[Outcome | None, ...]
+
+    @property
+    def device(self) -> str:
+        return device_of(self.signature.arguments)
+
+    @property
+    def library(self) -> str:
+        return library_of(self.signature.arguments)
+
+
+def library_of(arguments: Sequence[Argument]) -> str:
+    return "torch" if any(one.layout and one.layout.library == "torch" for one in arguments) else "numpy"
+
+
+def measure_case(
+    problem: Problem,
+    contenders_for: Callable[[Oracle, Signature, str], Sequence[Contender]],
+    method: Method,
+    timers: Mapping[str, str],
+    share_a_process: bool,
+) -> Measured:
+    """Raises RefusedError. `timers` are those that have proven themselves, by device."""
+    axes, sizes = _axes_and_sizes(problem)
+    oracle = Oracle(problem)
+    device = oracle.device
+    with _selected(device), always_compiled(), oracle.workspace.borrowing():
+        timer = OWN_TIMER if method.samples is None else timers.get(device) or proven_timer(device)
+        if timer != OWN_TIMER:
+            refuse_busy(device)
+        oracle.examine(for_masks=share_a_process)
+        signature = Signature(oracle.arguments, oracle.outputs, oracle.written, axes, sizes)
+        outcomes = engine.measure(oracle, contenders_for(oracle, signature, timer), method)
+        if timer != OWN_TIMER and all(outcomes):
+            refuse_busy(device)
+    modes = {}
+    if library_of(oracle.arguments) == "torch":
+        needing_gradients = [one.name for one in oracle.arguments if one.layout and one.layout.requires_grad]
+        modes = modes_to_state(device, [] if problem.backward else needing_gradients)
+    return Measured(signature, timer, modes, tuple(outcomes))
+
+
+@contextmanager
+def _selected(device: str) -> Iterator[None]:
+    if not device.startswith("cuda"):
+        yield
+        return
+    with sys.modules["torch"].cuda.device(device):
+        yield
+
+
+def _axes_and_sizes(problem: Problem) -> tuple[dict[str, tuple[str, ...]], dict[str, int]]:
+    """Name each dimension after the size that it follows.
+
+    Equal values would not tell: in a square input, the operation would then depend on its sizes.
+    """
+    sizes = {name: size for name, size in problem.sizes.items() if type(size) is int and size >= 0 and token(name)}
+    if not sizes or not problem.with_sizes:
+        return {}, {}
+    shapes = _shapes(problem)
+    axes = {name: [f"{name}_{number}" for number in range(len(shape))] for name, shape in shapes.items()}
+    for name, size in sizes.items():
+        for other in (size // 2 or size + 1, size * 2 + 2 * (not size)):
+            with suppress(RefusedError):
+                other_shapes = _shapes(replace(problem, inputs=problem.with_sizes({**problem.sizes, name: other})))
+                for key, shape in shapes.items():
+                    for number, pair in enumerate(zip(shape, other_shapes.get(key, ()), strict=False)):
+                        if pair == (size, other):
+                            axes[key][number] = token(name)
+                break
+    return {name: tuple(names) for name, names in axes.items()}, {token(name): size for name, size in sizes.items()}
+
+
+def _shapes(problem: Problem) -> dict[str, tuple[int, ...]]:
+    return {name: tuple(value.shape) for name, value in inputs_of(problem, 0).items() if arrays.library_of(value)}
+
+
+@dataclass(frozen=True)
+class Job:
+    """The referee's work. The right answers are in its process alone."""
+
+    recipe: Recipe
+    device: str
+    method: Method
+    time_limit: float
+    modes: Mapping[str, str] = field(default_factory=dict)
+    timers: Mapping[str, str] = field(default_factory=dict)
+    callers_kernels: int = 0
+    """How many kernels are in the caller's own process. They come first."""
+
+    def __call__(self, desk: "Desk") -> Measured:
+        def beat() -> None:
+            desk.caller.deadline = None
+            desk.caller.send()
+
+        def contenders_for(oracle: Oracle, signature: Signature, timer: str) -> list[Remote]:
+            modes = modes_to_state(oracle.device, []) if library_of(oracle.arguments) == "torch" else {}
+            stage = Stage(oracle.arguments, timer, modes)
+            workers = [*[Worker(desk.caller, None)] * self.callers_kernels, *desk.workers]
+            return [Remote(worker, number, stage, self.time_limit, beat) for number, worker in enumerate(workers)]
+
+        with in_modes(self.modes):
+            problem = replace(self.recipe.problem(desk.folder, self.device), beat=beat)
+            return measure_case(problem, contenders_for, self.method, self.timers, bool(self.callers_kernels))
+
+
+def work_as_kernel(recipe: Recipe, source: KernelSource, folder: Path, channel: Channel) -> None:
+    """Be a kernel's process, until the referee is done. The kernel is loaded when it is first called."""
+    stack = ExitStack()
+
+    def load(stage: Stage) -> Runner:
+        device = device_of(stage.arguments)
+        stack.enter_context(in_modes(stage.modes))
+        stack.enter_context(_selected(device))
+        clock = clock_for(stage.timer, device)
+        guard = Guard()
         try:
-            self._screen(contenders, baseline, caller, trials)
-            if self.timer:
-                for name, contender in contenders.items():
-                    self._time_by(self.timer, name, contender, caller, trials)
-            else:
-                self._time(list(contenders.values()), self.clock.time, caller, trials)
-                measured.findings += self._time_side_streams(contenders, caller, trials)
-            # Check again, since a kernel that keeps state may be right only at first.
-            unseen = trials.fresh[1:] if self.timer else []
-            for contender in contenders.values():
-                for trial in (*unseen, trials.given):
-                    caller.check(contender, trial)
-        except DeviceLostError:
-            measured.cut_short_at = self._cut_short(list(contenders.values()))
+            function, overwrites = recipe.kernel(source, folder, device)
+        except (Exception, SystemExit) as error:
+            raise crashed(error, while_loading=True) from error
+        remarks = []
+        if flags := guard.restore_flags():
+            remarks.append(f"It sets {listed(flags)} as it is loaded. That was undone, since the protocol sets flags.")
+        guard.check()
+        if device == "cpu" and "triton" in source.packages():
+            remarks.append(_INTERPRETED)
+        stack.enter_context(always_compiled())
+        called = WithBackward(function) if recipe.backward else function
+        return Runner(called, Workspace(stage.arguments), clock, overwrites, tuple(remarks))
 
-        for name, contender in contenders.items():
-            if contender.failed:
-                measured.verdicts[name] = contender.verdict
-            elif contender.samples:
-                measured.verdicts[name] = contender.verdict
-                measured.samples[name] = contender.samples
-                measured.findings += _warnings(name, contender, contenders[baseline])
-        return measured
-
-    def _screen(self, contenders: Mapping[str, Contender], baseline: str, caller: Caller, trials: Trials) -> None:
-        """Check each kernel before it is timed. Most fresh values are kept back, so that they are new then."""
-        for name, contender in contenders.items():
-            if name != baseline:
-                contender.verdict = fatal_crash(contender.function, self.inputs) or contender.verdict
-            for trial in (trials.given, *trials.fresh[:1]):
-                caller.check(contender, trial)
-            if name == baseline and contender.failed:
-                message = f"The baseline does not agree with itself. {contender.verdict.problem}"
-                hint = "Seed what is random in it, or pass a wider atol and rtol."
-                raise wrong_argument("baseline", message, hint)
-
-    def _time(self, contenders: Sequence[Contender], stopwatch: Stopwatch, caller: Caller, trials: Trials) -> None:
-        """Time the kernels in turns, so that a machine that warms up or gets busy affects them equally."""
-        for contender in contenders:
-            if not contender.failed:
-                warm_up(partial(caller.call, contender, stopwatch))
-        secret = random.SystemRandom()  # A kernel must not be able to count its way to the checked calls.
-        rounds = range(self.samples)
-        checked = {0, *secret.sample(rounds, min(_CHECKED_ROUNDS, self.samples))}
-        fresh_rounds = [(secret.choice(rounds), trial) for trial in trials.fresh[1:]]
-        shuffler = random.Random(0)
-        with without_garbage_collection():
-            for number in rounds:
-                order = shuffler.sample(contenders, len(contenders))
-                # Other values may take another time, so these calls are no samples.
-                for trial in [trial for at, trial in fresh_rounds if at == number]:
-                    for contender in order:
-                        contender.fresh_samples.append(caller.call(contender, stopwatch, trial))
-                given = trials.given if number in checked else None
-                for contender in order:
-                    contender.samples.append(caller.call(contender, stopwatch, given))
-
-    def _time_side_streams(self, contenders: Mapping[str, Contender], caller: Caller, trials: Trials) -> list[Finding]:
-        """Time again, on all streams, each kernel whose work the events of the current stream miss."""
-        clock = self.clock
-        if not isinstance(clock, CudaEvents):
-            return []
-        host_times = []
-
-        def on_all_streams(call: Call) -> Callable[[], int]:
-            elapsed, host = clock.time_all_streams(call)
-            host_times.append(host)
-            return lambda: elapsed
-
-        findings = []
-        for name, contender in contenders.items():
-            host_times.clear()
-            # The least of them, since noise only adds.
-            whole = min(caller.call(contender, on_all_streams) for _ in range(_STREAM_PROBES))
-            if contender.failed:
-                continue
-            on_own_stream = statistics.median(contender.samples)
-            explained = _STREAM_ALLOWANCE * on_own_stream + min(host_times) + _SYNCHRONISING_NS
-            if whole > explained:
-                contender.samples = []
-                contender.fresh_samples = []
-                self._time([contender], on_all_streams, caller, trials)
-                message = "It works outside the current stream, so its time is from an idle device to an idle device."
-                hint = "Make its streams wait for the current one, and the current one for them."
-                findings.append(Place(name).warning("side-stream", message, hint))
-        return findings
-
-    def _time_by(self, timer: OwnTimer, name: str, contender: Contender, caller: Caller, trials: Trials) -> None:
-        """Take a kernel's samples from the user's timer, and check the last call that it made."""
-        if contender.failed:
-            return
-        kernel = contender.function
-        inputs = self.inputs
-        last: list[object] = []
-        kernel_errors = []
-        timer_errors: list[Exception] = []
-
-        def call() -> object:
-            last.clear()
-            inputs.clear_gradients()
-            try:
-                last.append(kernel(*inputs.values))
-            except (Exception, SystemExit) as error:
-                kernel_errors.append(error)
-                raise
-            return last[0]
-
-        def whole_timing(*values: object) -> object:
-            try:
-                contender.samples = timer.samples_of(name, call)
-            except Exception as error:
-                if not kernel_errors:
-                    timer_errors.append(error)
-                raise
-            return last[0] if last else kernel(*values)
-
-        # To the caller, all the timer's calls are one call, whose result is that of the last.
-        as_one_call = Contender(whole_timing)
-        try:
-            caller.check(as_one_call, trials.given)
-        finally:
-            contender.verdict = as_one_call.verdict
-        if timer_errors:  # The device still works, so the fault is the timer's and not the kernel's.
-            raise timer_errors[0]
-
-    def _cut_short(self, contenders: Sequence[Contender]) -> int | None:
-        """Leave the kernels that did not fail with equally many samples. Return how many, if that is too few."""
-        if self.timer:
-            return None
-        counts = [len(one.samples) for one in contenders if not one.failed and len(one.samples) >= MIN_SAMPLES]
-        count = min(counts, default=self.samples)
-        for contender in contenders:
-            contender.samples = contender.samples[:count] if len(contender.samples) >= count else []
-        return count if count < self.samples else None
-
-
-def _warnings(name: str, contender: Contender, baseline: Contender) -> list[Finding]:
-    findings = []
-    if contender.doubt:
-        message = f"It differs from the baseline on values derived from yours, which may be invalid: {contender.doubt}"
-        hint = "Make the inputs with a function of a seed, which settles it."
-        findings.append(Place(name).warning("differs-on-derived-values", message, hint))
-    if _gains_by_repeats(contender) and not _gains_by_repeats(baseline):
-        message = "It is much faster on values that it has seen before."
-        hint = "Make sure that it stores no answers. A busy machine can also cause this."
-        findings.append(Place(name).warning("faster-on-repeats", message, hint))
-    return findings
-
-
-def _gains_by_repeats(contender: Contender) -> bool:
-    if len(contender.fresh_samples) < 2 or not contender.samples:
-        return False
-    usual = statistics.median(contender.samples)
-    return min(contender.fresh_samples) > _REPEAT_GAIN * usual + _REPEAT_GAIN_NS
+    responder = Responder(channel, load)
+    with stack, suppress(ConnectionError):
+        while True:
+            responder.respond(channel.receive())

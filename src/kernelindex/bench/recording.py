@@ -1,31 +1,23 @@
-"""The results of `record`, and how they become runs and a submission."""
+"""The results of a benchmark, and how they are saved as a submission."""
 
-import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from kernelindex.format import kinds
-from kernelindex.format.artifacts import citations, stored_citation
-from kernelindex.format.digests import digest_of_bytes, short
-from kernelindex.format.fields import get_at, stated, with_value
-from kernelindex.format.findings import Finding, Place, wrong_argument
+from kernelindex.format.artifacts import citations
+from kernelindex.format.digests import short
+from kernelindex.format.fields import with_value
+from kernelindex.format.findings import Finding, wrong_argument
 from kernelindex.format.kinds import KINDS
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.naming import named_manifest
-from kernelindex.format.parsing.documents import Origin
 from kernelindex.format.schemas import in_field_order
 from kernelindex.format.wording.figures import NANOSECONDS, figure, speedup
 from kernelindex.format.writer import as_yaml
-from kernelindex.registry.rules.samples import latency_of
 
 Files = dict[str, tuple[str, bytes]]
 """The name and the bytes of each file, by digest."""
-
-
-# The results of `record`, and how they are saved as a submission.
 
 
 @dataclass(frozen=True)
@@ -39,6 +31,8 @@ class Result:
     kernel: str = ""
     case: str = ""
     """The sizes, dtype and pass, such as `rows=64 fp16`. Empty if the call gave none."""
+    error: float | None = None
+    """The root mean square of its differences from the truth, over that of the truth."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,6 +47,9 @@ class Recording:
     def __repr__(self) -> str:
         has_one_case = len({result.case for result in self.results.values()}) == 1
         lines = _list_of(self.results) if has_one_case else _table_of(self.results)
+        for key, result in self.results.items():
+            if caveat := result.run.labels.get("caveat"):
+                lines.append(f"caveat: {key}: {caveat}")
         for finding in self.findings:
             lines.append(f"warning: {finding.path}: {finding.message} {finding.hint}")
         return "\n".join(lines)
@@ -99,7 +96,7 @@ def joined(shared: Recording, by_case: Mapping[str, Recording]) -> Recording:
 
 
 def _list_of(results: Mapping[str, Result]) -> list[str]:
-    width = max(len(name) for name in results)
+    width = max(map(len, results), default=0)
     return [f"{name:<{width}}  {_result_text(result)}" for name, result in results.items()]
 
 
@@ -125,7 +122,7 @@ def _result_text(result: Result) -> str:
         return f"{result.status}: {result.problem}"
     median = figure(result.median_ns, NANOSECONDS)
     bounds = " to ".join(figure(bound, NANOSECONDS) for bound in result.interval_ns or ())
-    return f"{median:>9}  {speedup(result.speedup):>7}  95%: {bounds}"
+    return f"{median:>9}  {speedup(result.speedup):>7}  95%: {bounds}  error: {result.error or 0:.2g}"
 
 
 def _citing_files(manifest: Manifest, relative_paths: Mapping[str, str]) -> Any:
@@ -136,58 +133,3 @@ def _citing_files(manifest: Manifest, relative_paths: Mapping[str, str]) -> Any:
             by_path = {"file": relative_paths[citation.digest]}
             document = with_value(document, citation.pointer, by_path)
     return document
-
-
-# Makes a run, and the file of its samples, from what was measured.
-
-
-@dataclass(frozen=True)
-class Setting:
-    """The manifests that all runs of one case share."""
-
-    workload: Manifest
-    protocol: Manifest
-    environment: Manifest
-
-
-def timing_of(samples: Sequence[int]) -> dict[str, Any]:
-    return {"primaryStatistic": "median", "samples": len(samples), "latencyNs": latency_of(samples)}
-
-
-def correctness_of(status: str, largest_error: float | None, protocol: Manifest) -> dict[str, Any] | None:
-    was_compared = status == "passed" or status.startswith("incorrect")
-    if not was_compared:
-        return None
-    comparator = get_at(protocol.spec, ("correctness", "comparator"))
-    return stated({"comparator": comparator, "maximumAbsoluteError": largest_error})
-
-
-def run_result(
-    name: str,
-    implementation: Manifest,
-    setting: Setting,
-    outcome: Mapping[str, Any],
-    samples: Sequence[int],
-    problem: str | None,
-    files: Files,
-    place: Place,
-) -> Result:
-    """Make a run, and add its samples to `files`. `outcome` is its spec without the digests that it cites."""
-    spec = {
-        "implementationDigest": implementation.digest,
-        "workloadDigest": setting.workload.digest,
-        "protocolDigest": setting.protocol.digest,
-        "environmentDigest": setting.environment.digest,
-        **outcome,
-    }
-    latency = {}
-    if "timing" in spec:
-        content = json.dumps(list(samples), separators=(",", ":")).encode() + b"\n"
-        digest = digest_of_bytes(content)
-        files[digest] = "samples.json", content
-        spec["timing"] = {**spec["timing"], "rawSamples": stored_citation(digest)}
-        latency = spec["timing"]["latencyNs"]
-    title = f"{implementation.title} · {setting.workload.title}"
-    run = named_manifest(kinds.RUN, name, title, spec, Origin(place))
-    interval = latency.get("confidence95")
-    return Result(spec["status"], problem, latency.get("median"), tuple(interval) if interval else None, None, run)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 
 from kernelindex.cli import options
+from kernelindex.cli.benching import measuring_options
 from kernelindex.cli.runner import report
 from kernelindex.format.progress import Progress
 from kernelindex.format.wording.text import listed
@@ -156,17 +157,12 @@ def _review_pending(root: Path | None, gpu: str | None, limit: int | None, outpu
 
 @click.command("rerun")
 @click.argument("run")
-@click.option("--run-code", is_flag=True, help="Execute the run's code, which is a stranger's. There is no sandbox.")
+@click.option("--run-code", is_flag=True, help="Execute the run's code, which is a stranger's. It runs confined.")
 @click.option("--author", metavar="HANDLE", help="Your GitHub handle, for the attestation.")
 @click.option("--key", type=options.PATH, metavar="FILE", help="Sign it as a controlled rerun, with this key.")
 @click.option("--sign", is_flag=True, help="Likewise, with your key in signers.yaml, through ssh-agent.")
 @click.option("--checkout", type=options.PATH, metavar="DIR", help="A clone of KernelBench, for one of its baselines.")
-@click.option(
-    "--env", "environment", type=options.PATH, metavar="FILE", help="This machine, in place of what env finds."
-)
-@click.option(
-    "--time-limit", type=float, default=600, metavar="SECONDS", help="Stop the code after this. Default: 600."
-)
+@measuring_options
 @click.option("--out", type=options.PATH, metavar="FILE", help="Only write the raw measurements to this file.")
 @click.option("--from", "saved", metavar="FILE", help="Execute nothing, and store the measurements that --out wrote.")
 @options.root_option
@@ -206,8 +202,8 @@ def rerun_command(
         if not run_code:
             return rerunning.preview(run, root)
         if out:
-            return rerunning.measure_to_file(run, out, root, **measuring)
-        return rerunning.rerun(run, attester, root, **measuring)
+            return rerunning.measure_to_file(run, out, rerunning.Measuring(**measuring), root)
+        return rerunning.rerun(run, attester, rerunning.Measuring(**measuring), root)
 
     report(work, partial(rerun_blocks, as_comment=output_format == "markdown"), output_format)
 

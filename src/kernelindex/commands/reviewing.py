@@ -11,10 +11,10 @@ from kernelindex.analysis.groups import RankingContext, ranked_groups
 from kernelindex.analysis.leads import TopTwo, top_two
 from kernelindex.analysis.matching import is_machine
 from kernelindex.analysis.trust import Trust
-from kernelindex.bench.reruns.kernelbench import baseline_of
-from kernelindex.bench.reruns.rebuilding import ReadArtifact
+from kernelindex.bench.problems.kernelbench_timing import baseline_of
+from kernelindex.bench.problems.sources import ReadArtifact
+from kernelindex.bench.rerun import obstacles_to
 from kernelindex.commands.checking import Merge, check_merge, merge_of_commit, merge_of_work, repository_at
-from kernelindex.commands.rerunning import obstacles_to
 from kernelindex.format.digests import short
 from kernelindex.format.findings import Finding, in_order, of_severity, wrong_argument
 from kernelindex.format.progress import Progress, no_progress

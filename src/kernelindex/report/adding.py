@@ -131,7 +131,7 @@ def _outcome(result: AddReport) -> Iterator[Block]:
         return
     if 0 < len(result.runs) <= _MAX_LISTED:
         yield from _placements(result.runs)
-    yield from _impossible(result.runs)
+    yield from impossible_blocks(result.runs)
     yield from _serving_placements(result.serving_runs)
     if result.added:
         verb = "Would add" if result.dry_run else "Added"
@@ -185,7 +185,7 @@ def _serving_placements(runs: Sequence[ServingPlacement]) -> Iterator[Block]:
         yield Paragraph()
 
 
-def _impossible(runs: Sequence[Placement]) -> Iterator[Block]:
+def impossible_blocks(runs: Sequence[Placement]) -> Iterator[Block]:
     impossible = [run for run in runs if run.impossible]
     if not impossible:
         return

@@ -90,9 +90,6 @@ class RerunReport(StatementReport):
     """True for a KernelBench baseline, whose code is in a clone of KernelBench."""
 
 
-# The results of `attest`, `retract` and `review`, as text.
-
-
 def statement_blocks(result: StatementReport) -> Iterator[Block]:
     yield from add_blocks(result)
     for change in result.attestations:
@@ -188,7 +185,7 @@ def _rerun(result: RerunReport) -> Iterator[Block]:
     yield Paragraph(f"It was measured on {result.gpu}. A rerun would execute:")
     yield Facts({**{file.role: file.path for file in result.code}, "packages": ", ".join(result.packages)})
     yield Paragraph(
-        "Nothing was executed. This is a stranger's code, and it would run with your rights, in no sandbox."
+        "Nothing was executed. This is a stranger's code. It would run confined, but can report any figure."
     )
     options = "--run-code --author YOUR-HANDLE"
     if result.needs_checkout:

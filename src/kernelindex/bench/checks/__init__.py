@@ -1,1 +1,1 @@
-"""The correctness check: fresh values, tolerances, and guards on buffers, clocks and flags."""
+"""Judges a kernel's outputs: against the truth, by the reference's own error, on varied inputs."""

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -320,7 +320,32 @@ def _model_name(card: Card, gpu: str | None, place: Place) -> str:
     raise SetupError(place.error("missing-flag", message, hint))
 
 
-def _manifest(hardware_spec: dict[str, Any], software: dict[str, Any], settings: object, place: Place) -> Manifest:
+def _manifest(hardware_spec: dict[str, Any], software: object, settings: object, place: Place) -> Manifest:
     title = full_name(hardware_spec)
     spec = stated({"hardware": hardware_spec, "software": software, "settings": settings})
     return named_manifest(ENVIRONMENT, title, title, spec, Origin(place))
+
+
+def environment_of(spec: Mapping[str, Any], place: Place) -> Manifest:
+    """Make an environment from a `spec` that another process wrote. Raises RefusedError if it is invalid."""
+    # The title is made from the spec, so that has to be checked first.
+    checked = named_manifest(ENVIRONMENT, "machine", "machine", dict(spec), Origin(place)).spec
+    return _manifest(checked["hardware"], checked.get("software"), checked.get("settings"), place)
+
+
+def for_library(environment: Manifest, library: str, on_gpu: bool) -> Manifest:
+    """Return the environment with only the software that a case of `numpy` or `torch` uses.
+
+    Otherwise installing any other library would start new groups.
+    """
+    software = environment.spec["software"]
+    framework = software.get("framework", {})
+    versions = {**software["libraries"], framework.get("name"): framework.get("version")}
+    name = "pytorch" if library == "torch" else library
+    used = ("triton", "rocm", "python") if on_gpu else ("python",)
+    narrowed = {
+        "framework": {"name": name, "version": versions[name]} if name in versions else None,
+        "libraries": {one: versions[one] for one in used if one in versions},
+    }
+    spec = environment.spec
+    return _manifest(spec["hardware"], stated({**software, **narrowed}), spec.get("settings"), Place("."))

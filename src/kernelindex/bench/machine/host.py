@@ -26,7 +26,8 @@ _LIBRARIES = {
     "triton-rocm": "triton",
     "numba": "numba",
 }
-IN_AN_ENVIRONMENT = frozenset(_FRAMEWORKS | _LIBRARIES)
+IN_AN_ENVIRONMENT = frozenset(("torch", "numpy", "triton"))
+"""The packages whose versions are a run's environment's, and not its kernel's."""
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _CPU_VENDORS = ("intel", "amd", "apple")
 _ARCHITECTURE_ALIASES = {"amd64": "x86_64", "arm64": "aarch64"}

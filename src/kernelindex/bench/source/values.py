@@ -361,7 +361,7 @@ def _is_small_constant(array: Any) -> bool:
         is_ordinary = type(array) is sys.modules["numpy"].ndarray and array.base is None
         is_ordinary = is_ordinary and _is_plain_dtype(array.dtype)
         size = array.size
-    return is_ordinary and 0 < size <= _MAX_ARRAY_SIZE and arrays.strides_of(array) is None
+    return is_ordinary and 0 < size <= _MAX_ARRAY_SIZE and arrays.layout_of(array).strides is None
 
 
 def _is_plain_dtype(dtype: Any) -> bool:

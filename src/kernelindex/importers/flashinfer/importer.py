@@ -73,7 +73,7 @@ def import_flashinfer(
     collector = Collector(options, sources)
     converter = _TraceConverter(collector, documents, models, timer)
     for done, file in enumerate(files, 1):
-        for record in _records_in(file):
+        for record in records_in(file):
             converter.take(record)
         progress("Reading traces", done, len(files))
     return collector.result()
@@ -117,7 +117,7 @@ class _DocumentsByName:
 def _definitions_and_solutions(files: list[Path]) -> _DocumentsByName:
     documents = _DocumentsByName()
     for file in files:
-        for record in _records_in(file):
+        for record in records_in(file):
             if isinstance(record, Finding):
                 continue  # The second reading reports it.
             kind = _kind_of(record)
@@ -255,7 +255,7 @@ def _json_files(folder: Path) -> list[Path]:
     return sorted(found)
 
 
-def _records_in(file: Path) -> Iterator[Document | Finding]:
+def records_in(file: Path) -> Iterator[Document | Finding]:
     """Yield each record of a file, or a finding that says why it cannot be read.
 
     A JSON Lines file is read one line at a time, since logs make it large.

@@ -60,7 +60,7 @@ def import_evaluations(
         path = path / "eval_results.json"
     refuse_others(path, "eval")
     records = list(_records(only_json(path)))
-    generation = _generation_of(path, level, model, selection.precision)
+    generation = generation_of(path, level, model, selection.precision)
     place = Place(str(path))
     writer = generation.model or options.project
     only_gpu = _only_gpu(record for _, record in records)
@@ -90,7 +90,7 @@ def import_evaluations(
     return own.collector.result()
 
 
-def _generation_of(results: Path, level: int | None, model: str | None, precision: str | None) -> Generation:
+def generation_of(results: Path, level: int | None, model: str | None, precision: str | None) -> Generation:
     """Combine the flags with the config file beside `results`.
 
     Raises RefusedError if the file cannot be read, or a flag contradicts its level or model.

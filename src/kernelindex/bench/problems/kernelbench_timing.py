@@ -16,13 +16,14 @@ import importlib
 import math
 import re
 import statistics
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from kernelindex.bench.problems.kernelbench import COMPILE_MODES, PRECISIONS, SEED, load_problem
+from kernelindex.bench.problems.recipe import native_dtype
 from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.findings import Place, RefusedError, SetupError
 from kernelindex.format.limits import MIB
@@ -34,7 +35,6 @@ from kernelindex.registry.rules.partition import ResolvedRun
 PROTOCOL = "sha256:547725b033a9911eae0c5ac362344a85aed824894ed4ab476af945b9bb491ea6"
 
 _DEVICE = "cuda:0"
-_SEED = 42
 _WARM_UP_CALLS = 5
 _DISCARDED_TRIALS = 1
 _TRIALS = 100
@@ -44,17 +44,6 @@ _FLUSH_BYTES = 256 * MIB
 _MODULE_ADDRESS = re.compile(
     re.escape(KERNELBENCH_REPOSITORY) + r"/blob/([0-9a-f]{40})/(KernelBench/level[0-9]+/[A-Za-z0-9_.+-]+\.py)"
 )
-# The backend and the mode of torch.compile, by an implementation's `callable.interface`.
-_COMPILE_OPTIONS: dict[str, tuple[str | None, str | None]] = {
-    "torch_eager": (None, None),
-    "torch_compile_inductor": ("inductor", "default"),
-    "torch_compile_inductor_reduce_overhead": ("inductor", "reduce-overhead"),
-    "torch_compile_inductor_max_autotune": ("inductor", "max-autotune"),
-    "torch_compile_inductor_max_autotune_no_cudagraphs": ("inductor", "max-autotune-no-cudagraphs"),
-    "torch_compile_cudagraphs": ("cudagraphs", None),
-}
-# The precisions that the harness can cast to, with PyTorch's name for each.
-_PRECISIONS = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 
 
 @dataclass(frozen=True)
@@ -86,15 +75,15 @@ def baseline_of(resolved: ResolvedRun) -> Baseline | None:
     if implementation.get("source", {}).get("contentDigest") != reference["digest"]:
         return None
     called = implementation["callable"]
-    if called.get("symbol") != "Model.forward" or called.get("interface") not in _COMPILE_OPTIONS:
+    if called.get("symbol") != "Model.forward" or called.get("interface") not in COMPILE_MODES:
         return None
     tensors = _input_tensors(resolved)
     if tensors is None:
         return None
-    precisions = {tensor["dtype"] for tensor in tensors} & _PRECISIONS.keys()
+    precisions = {tensor["dtype"] for tensor in tensors} & set(PRECISIONS)
     if len(precisions) > 1:
         return None  # The harness casts every floating input to one precision.
-    backend, mode = _COMPILE_OPTIONS[called["interface"]]
+    backend, mode = COMPILE_MODES[called["interface"]]
     return Baseline(
         path=address[2],
         commit=address[1],
@@ -148,7 +137,7 @@ def time_baseline(baseline: Baseline, source: bytes, folder: Path) -> tuple[str,
     to `folder`. Raises RefusedError, or whatever the module raises.
     """
     torch = _torch_with_cuda()
-    module = _load_module(baseline, source, folder)
+    module = load_problem(source, folder)
     torch.cuda.set_device(_DEVICE)
     with torch.no_grad():
         model, inputs = _build(torch, baseline, module)
@@ -169,29 +158,14 @@ def _torch_with_cuda() -> Any:
     return torch
 
 
-def _load_module(baseline: Baseline, source: bytes, folder: Path) -> ModuleType:
-    # torch.compile looks up a function's module by its name, and its lines in its file.
-    file = folder / "kernelbench_problem.py"
-    file.write_bytes(source)
-    module = ModuleType(file.stem)
-    module.__file__ = str(file)
-    sys.modules[file.stem] = module
-    exec(compile(source, file, "exec"), vars(module))
-    for name in ("Model", "get_inputs", "get_init_inputs"):
-        if not hasattr(module, name):
-            hint = "Only a problem of KernelBench can be rerun this way."
-            raise RefusedError(Place(baseline.path).error("bad-module", f"The module has no `{name}`.", hint))
-    return module
-
-
 def _build(torch: Any, baseline: Baseline, module: ModuleType) -> tuple[Any, list[Any]]:
     """Return the model and its inputs, on the device. The model stays in training mode, as in KernelBench."""
-    dtype = getattr(torch, _PRECISIONS[baseline.precision])
-    torch.manual_seed(_SEED)
+    dtype = native_dtype(baseline.precision, "torch")
+    torch.manual_seed(SEED)
     inputs = list(module.get_inputs())
     _check_shapes(torch, baseline, inputs)
     # The weights are drawn from this second seeding, so they do not depend on the inputs' sizes.
-    torch.manual_seed(_SEED)
+    torch.manual_seed(SEED)
     arguments = module.get_init_inputs()
 
     inputs = [_on_device(torch, value, dtype) for value in inputs]

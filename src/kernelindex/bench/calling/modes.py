@@ -16,6 +16,8 @@ from kernelindex.format.manifests import Manifest
 _SENTENCE = re.compile(r" PyTorch modes: (\S+=\S+(?:, \S+=\S+)*)\.$")
 _RECOMPILE_LIMIT = 256
 
+THREADS = "threads"
+
 
 @dataclass(frozen=True)
 class _Mode:
@@ -86,6 +88,12 @@ _MODES = {
         lambda torch: str(torch.is_grad_enabled()),
         lambda torch, value: torch.set_grad_enabled(value == "True"),
     ),
+    # Its default is the machine's, so it is always stated where it matters.
+    THREADS: _Mode(
+        "",
+        lambda torch: str(torch.get_num_threads()),
+        lambda torch, value: value and torch.set_num_threads(int(value)),
+    ),
 }
 
 
@@ -114,17 +122,24 @@ def mean_the_same(first: str | None, second: str | None) -> bool:
     return first == second or {first, second} == {"none", "ieee"}
 
 
-def modes_to_state(needing_gradients: Sequence[str]) -> dict[str, str]:
+def modes_to_state(device: str, needing_gradients: Sequence[str]) -> dict[str, str]:
     """Return the modes that are not PyTorch's defaults, and the names of the inputs that require gradients."""
     modes = {}
     for name, value in current_modes().items():
         if not mean_the_same(value, _MODES[name].default):
             modes[name] = value
+    if device != "cpu":
+        del modes[THREADS]
     if sys.modules["torch"].is_inference_mode_enabled():
         modes["inference_mode"] = "True"
     if needing_gradients:
         modes["requires_grad"] = "+".join(needing_gradients)
     return modes
+
+
+def are_modes(modes: Mapping[str, str]) -> bool:
+    names = {*_MODES, "inference_mode", "requires_grad"}
+    return all(name in names and re.fullmatch(r"[\w+]{1,200}", value, re.ASCII) for name, value in modes.items())
 
 
 def modes_sentence(modes: Mapping[str, str]) -> str:
@@ -145,12 +160,12 @@ def stated_modes(protocol: Manifest) -> dict[str, str]:
 
 
 @contextmanager
-def modes_of(protocol: Manifest, workload: Manifest) -> Iterator[None]:
-    """Set the global modes that a run was measured in, and put the present ones back afterwards.
+def in_modes(modes: Mapping[str, str]) -> Iterator[None]:
+    """Set the global modes that a protocol states, and put the present ones back afterwards.
 
     A mode that is not stated gets its default. Raises SetupError if a stated one cannot be set.
     """
-    stated = stated_modes(protocol)
+    stated = dict(modes)
     stated.pop("requires_grad", None)  # It belongs to the inputs.
     if not stated and "torch" not in sys.modules:
         yield
@@ -159,7 +174,7 @@ def modes_of(protocol: Manifest, workload: Manifest) -> Iterator[None]:
         try:
             _enter(stated, stack)
         except (ImportError, AttributeError, RuntimeError, TypeError, KeyError) as error:
-            message = f"{workload.name} was measured in a mode that cannot be set here: {error}."
+            message = f"The protocol states a mode of PyTorch that cannot be set here: {error}."
             hint = "Install the PyTorch that the run's environment states."
             raise wrong_argument("protocol", message, hint) from error
         yield
@@ -175,6 +190,16 @@ def _enter(stated: dict[str, str], stack: ExitStack) -> None:
         raise KeyError(min(unknown))
     defaults = {name: _MODES[name].default for name in before}
     set_modes(defaults | stated)
+
+
+def narrowest_dtype() -> str | None:
+    """Return the dtype whose precision fp32 work has, under autocast or with TF32 products. Otherwise None."""
+    modes = current_modes()
+    names = ("autocast_cpu", "autocast_cuda", "cuda_matmul", "cpu_matmul", "matmul_precision")
+    values = {modes.get(name) for name in names}
+    if values & {"bfloat16", "bf16", "medium"}:
+        return "bf16"
+    return "fp16" if values & {"float16", "tf32", "high"} else None
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""Calls one kernel, in the process that holds it."""

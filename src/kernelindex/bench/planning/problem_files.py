@@ -1,0 +1,94 @@
+"""The cases of a problem file."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelindex.bench.checks.oracle import Signature
+from kernelindex.bench.laboratory import Laboratory
+from kernelindex.bench.planning.plan import Case, Options, Plan, reference_entry
+from kernelindex.bench.points import Point, dtype_name, points_of
+from kernelindex.bench.problems.problem_file import GENERATOR, ProblemFile, Settings, libraries_of, read_settings
+from kernelindex.bench.processes.session import Task
+from kernelindex.bench.signature import derived_operation, derived_workload, stated_tolerance, with_work
+from kernelindex.format.artifacts import stored_citation
+from kernelindex.format.digests import digest_of_bytes
+from kernelindex.format.fields import stated
+from kernelindex.format.findings import Place, choose_from, wrong_argument
+from kernelindex.format.manifests import Manifest
+from kernelindex.format.naming import token
+
+if TYPE_CHECKING:
+    from kernelindex.bench.processes.server import Desk
+
+
+def plan_problem_file(path: Path, code: bytes, kernels: Sequence[Path], options: Options, lab: Laboratory) -> Plan:
+    """Raises RefusedError."""
+    plan = Plan()
+    plan.store(path.name, code, path)
+    entries = [reference_entry(path.name, code), *plan.own_kernels(kernels, options)]
+    place = Place(str(path))
+    settings = settings_of(code, place, lab)
+    if options.dtypes and not settings.takes_dtype:
+        raise wrong_argument("--dtype", "The problem's `inputs` takes no `dtype`.", "Leave --dtype out.")
+    dtypes = [dtype_name(dtype) for dtype in options.dtypes] or settings.dtypes
+    sizes = chosen_sizes(settings.sizes, settings.size_names, options.sizes)
+    tolerance = stated_tolerance(settings.atol, settings.rtol)
+    for point in points_of(sizes, dtypes or None, options.passes or settings.passes):
+        recipe = _recipe(code, point)
+        describe = partial(_described, settings.name or path.stem, settings, recipe)
+        plan.cases.append(Case(point.label, place, recipe, describe, entries, tolerance))
+    return plan
+
+
+def settings_of(code: bytes, place: Place, lab: Laboratory) -> Settings:
+    """Run a problem file in a confined process, for its constants. Raises RefusedError."""
+    device = lab.device_for(ProblemFile(code=code), place)
+    return lab.session.run(Task[Settings](partial(_settings, code), Settings, place, libraries_of(code), device))
+
+
+def _settings(code: bytes, desk: "Desk") -> Settings:
+    return read_settings(code, desk.folder)
+
+
+def chosen_sizes(
+    cases: Sequence[Mapping[str, int]], names: Sequence[str], asked: Mapping[str, Sequence[int]]
+) -> list[dict[str, int]]:
+    """Return the cases, each with every combination of the sizes that were asked for in place of its own."""
+    by_token = {token(name): name for name in names}
+    replaced = {}
+    for name, values in asked.items():
+        if token(name) not in by_token:
+            raise wrong_argument("--size", f"The problem has no size `{name}`.", choose_from(name, names))
+        replaced[by_token[token(name)]] = values
+    points_of(replaced or None, None, ["forward"])  # It refuses too many combinations before they are made.
+    chosen = {}
+    for case, values in itertools.product(cases, itertools.product(*replaced.values())):
+        sizes = {**case, **dict(zip(replaced, values, strict=True))}
+        chosen[tuple(sizes.items())] = sizes
+    return list(chosen.values())
+
+
+def _recipe(code: bytes, point: Point) -> ProblemFile:
+    sizes = {token(name): size for name, size in point.arguments.items() if name != "dtype"}
+    return ProblemFile(code=code, backward=point.backward, sizes=sizes, dtype=point.arguments.get("dtype"))
+
+
+def _described(name: str, settings: Settings, recipe: ProblemFile, signature: Signature) -> tuple[Manifest, Manifest]:
+    operation = derived_operation(f"{name} forward+backward" if recipe.backward else name, signature, recipe.code)
+    workload = derived_workload(operation, signature, stated_tolerance(settings.atol, settings.rtol), data_of(recipe))
+    work = {} if recipe.backward else {"bytes": settings.bytes, "flops": settings.flops}
+    return with_work(operation, workload, work), workload
+
+
+def data_of(recipe: ProblemFile) -> dict[str, object]:
+    """Return how a workload's tensors are made. The sizes are its axes."""
+    data = {
+        "generator": f"{GENERATOR}_{recipe.dtype}" if recipe.dtype else GENERATOR,
+        "seed": 0,
+        "parameters": {"backward": 1} if recipe.backward else None,
+        "artifact": stored_citation(digest_of_bytes(recipe.code)),
+    }
+    return stated(data)

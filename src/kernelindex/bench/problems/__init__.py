@@ -1,0 +1,1 @@
+"""The kinds of problem, and how each is built from the files that a registry stores."""

@@ -1,0 +1,135 @@
+"""A definition of FlashInfer-Bench or SOL-ExecBench, on one of its workloads. Its kernels are their solutions."""
+
+import importlib
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from kernelindex.bench import arrays
+from kernelindex.bench.arrays import Layout
+from kernelindex.bench.calling.runner import WithOutputArguments
+from kernelindex.bench.checks.oracle import Problem
+from kernelindex.bench.problems.recipe import Recipe, native_dtype
+from kernelindex.bench.problems.sources import KernelSource, load_kernel, load_module, takes_outputs
+from kernelindex.format.findings import wrong_argument
+from kernelindex.format.naming import token
+
+REFERENCE_URI = "definition:reference"
+RANDOM, CUSTOM, RAW = "random", "custom", "raw"
+"""The generators of a workload's tensors. The file of `custom` says how to call the definition's own function."""
+
+# Random inputs are normal, but for those whose name says that they cannot be. Each gets normal values and PyTorch.
+_WEIGHTS = re.compile(r"(.*_)?(weight|proj|weight_matrix)s?\d*")
+_STRUCTURED: dict[str, Callable[[Any, Any], Any]] = {
+    r"probs|(attn|attention|routing)_weights": lambda values, torch: values.softmax(-1),
+    r"(rope_)?cos(_cached)?": lambda values, torch: values.cos(),
+    r"(rope_)?sin(_cached)?": lambda values, torch: values.sin(),
+    r"(.*_)?(r?std|var|variance)\d*": lambda values, torch: values.abs() + 0.1,
+    r"a_log|g": lambda values, torch: -values.abs() - 0.1,
+    r"a_cumsum": lambda values, torch: (-values.abs() / 20).cumsum(-1),
+    r"(attention|causal)_mask": lambda values, torch: _mask(values, torch),
+    r"(x|text|drop|aspect_ratio)_mask": lambda values, torch: (values > 0).float(),
+}
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    generator: str = RANDOM
+    content: bytes = b""
+    """The file that its generator needs."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition(Recipe):
+    inputs: Mapping[str, Tensor | int | float | bool]
+    outputs: tuple[Tensor, ...]
+
+    def problem(self, folder: Path, device: str) -> Problem:
+        module = load_module({"reference.py": self.code}, "reference.py", folder, "problem_files")
+        if not callable(getattr(module, "run", None)):
+            raise wrong_argument("reference", "The definition's reference has no function `run`.", "Give it one.")
+        tensors = [one for one in self.inputs.values() if isinstance(one, Tensor) and one.shape]
+        fixed = [one.name for one in tensors if one.generator != RANDOM or _structure_of(one.name)]
+        return Problem(self._listing_outputs(module.run), lambda: self._made(module, device), fixed)
+
+    def kernel(self, source: KernelSource, folder: Path, device: str) -> tuple[Callable[..., Any], bool]:
+        if source.is_reference:
+            return super().kernel(source, folder, device)
+        function, overwrites = load_kernel(source, folder)
+        if source.path and takes_outputs(function, source, len(self.inputs)):
+            return WithOutputArguments(function, [_layout(one, device) for one in self.outputs]), overwrites
+        return self._listing_outputs(function), overwrites
+
+    def packages(self) -> list[str]:
+        return sorted({*super().packages(), "torch"})
+
+    def _listing_outputs(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Both harnesses take a tensor, a sequence or a mapping for the same outputs."""
+
+        def run(*inputs: Any) -> Any:
+            result = function(*inputs)
+            if isinstance(result, dict):
+                by_name = {token(name): value for name, value in result.items()}
+                return [by_name.get(one.name) for one in self.outputs]
+            return result if isinstance(result, tuple | list) else [result]
+
+        return run
+
+    def _made(self, module: ModuleType, device: str) -> dict[str, Any]:
+        torch = importlib.import_module("torch")
+        made: dict[str, Any] = {}
+        custom = None
+        for name, one in self.inputs.items():
+            if not isinstance(one, Tensor):
+                made[name] = one
+            elif one.generator == CUSTOM:
+                call = json.loads(one.content)
+                custom = custom or getattr(module, call["function"])(call["arguments"], torch.device(device))
+                value = custom[call["input"]]
+                made[name] = value.to(device) if isinstance(value, torch.Tensor) else value
+            elif one.generator == RAW:
+                raw = torch.frombuffer(bytearray(one.content), dtype=native_dtype(one.dtype, "torch"))
+                made[name] = raw.reshape(one.shape).to(device)
+            else:
+                made[name] = _random(one, device, torch)
+        return made
+
+
+def _layout(tensor: Tensor, device: str) -> Layout:
+    return Layout("torch", str(native_dtype(tensor.dtype, "torch")).removeprefix("torch."), tensor.shape, device)
+
+
+def _structure_of(name: str) -> Callable[[Any, Any], Any] | None:
+    return next((make for pattern, make in _STRUCTURED.items() if re.fullmatch(pattern, name)), None)
+
+
+def _random(tensor: Tensor, device: str, torch: Any) -> Any:
+    dtype = native_dtype(tensor.dtype, "torch")
+    if "e2m1" in tensor.dtype:
+        return torch.randint(256, tensor.shape, dtype=torch.uint8, device=device).view(dtype)
+    if arrays.is_whole(tensor.dtype):
+        low, high = {"bool": (0, 2), "int8": (-128, 128), "uint8": (0, 256)}.get(tensor.dtype, (-1024, 1024))
+        return torch.randint(low, high, tensor.shape, dtype=dtype, device=device)
+    values = torch.randn(tensor.shape, device=device)
+    if tensor.dtype.startswith("fp8"):
+        values.clamp_(-2, 2)
+    elif tensor.shape and (make := _structure_of(tensor.name)):
+        values = make(values, torch).clamp_(min=torch.finfo(dtype).min)
+    elif len(tensor.shape) > 1 and _WEIGHTS.fullmatch(tensor.name):
+        values /= math.sqrt(tensor.shape[-1])
+    return values.to(dtype)
+
+
+def _mask(values: Any, torch: Any) -> Any:
+    """Return a causal mask to add to square scores, or else one of 0 and 1."""
+    if values.ndim < 2 or values.shape[-1] != values.shape[-2]:
+        return (values > 0).float()
+    return torch.full_like(values, -math.inf).triu(1)

@@ -1,1 +1,0 @@
-"""Measures stored kernels again, in a child process."""

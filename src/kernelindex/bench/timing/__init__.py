@@ -1,0 +1,1 @@
+"""Times calls, on a CPU or a GPU, and says how."""
