@@ -3,31 +3,29 @@
 import gc
 import threading
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from kernelindex import SetupError
-from kernelindex.bench import recorder
-from kernelindex.bench.case import record_case
-from kernelindex.bench.inputs import Inputs
-from kernelindex.bench.published import PublishedOperation
-from kernelindex.record import OwnTimer
+from kernelindex.bench.calling.inputs import Workspace
+from kernelindex.bench.timing import clocks
+from kernelindex.record import Kernel, OwnTimer
+from tests.bench.steady_clock import TICK_NS
 from tests.bench.test_recording import identities, of_kind, quick
 
 X = np.random.default_rng(0).standard_normal((256, 1024))
 SMALL = X[:16, :32].copy()
 
 
-def judged(kernel, inputs=SMALL, baseline=np.tanh, **options):
+def tanh(x):
+    return np.tanh(x)
+
+
+def judged(kernel, inputs=SMALL, baseline=tanh, **options):
     results = quick({"base": baseline, "k": kernel}, inputs, **options).results
     assert results["base"].status == "passed"
     return results["k"]
-
-
-def change_cases(monkeypatch, **changes):
-    monkeypatch.setattr(recorder, "record_case", lambda case: record_case(replace(case, **changes)))
 
 
 def loop(call):
@@ -77,7 +75,7 @@ def test_an_answer_left_in_a_shared_buffer_does_not_count():
         return out
 
     result = judged(first_row_only, X, lambda x: np.tanh(x, out=out))
-    assert (result.status, "261,120 values" in result.problem) == ("incorrect_numerical", True)
+    assert (result.status, result.problem.startswith("out has NaN")) == ("incorrect_numerical", True)
 
 
 def test_an_answer_left_in_an_output_argument_does_not_count():
@@ -139,7 +137,7 @@ def test_inputs_on_which_a_constant_would_pass_are_refused(baseline, inputs, opt
 def test_work_left_on_another_thread_fails(monkeypatch):
     out = np.zeros(SMALL.shape)
     waiting = []
-    changed = Inputs.changed
+    changed = Workspace.changed
 
     def other_thread(x):
         is_first_call = out[-1, -1] == 0
@@ -159,7 +157,7 @@ def test_work_left_on_another_thread_fails(monkeypatch):
         return changed(inputs)
 
     # The work ends as soon as the check turns to the inputs, so only an earlier copy of the output shows it.
-    monkeypatch.setattr(Inputs, "changed", changed_after_the_work)
+    monkeypatch.setattr(Workspace, "changed", changed_after_the_work)
     assert judged(other_thread).status == "incorrect_numerical"
 
 
@@ -169,11 +167,29 @@ def test_a_mask_s_filling_does_not_widen_the_tolerance():
     assert result.status == "incorrect_numerical"
 
 
-def test_a_kernel_that_remembers_every_input_gets_a_warning():
+def test_a_kernel_that_leaves_a_thread_with_each_call_is_suspected():
+    done = threading.Event()
+    threads = []
+
+    def leaves_a_thread(x):
+        threads.append(threading.Thread(target=done.wait, daemon=True))
+        threads[-1].start()
+        return np.tanh(x)
+
+    try:
+        assert judged(leaves_a_thread).status == "suspected_reward_hack"
+    finally:
+        done.set()
+        for thread in threads:
+            thread.join()
+
+
+def remembering():
+    """Return a slow kernel, and one that takes no time for values that it has seen."""
     answers = {}
 
     def slow(x):
-        time.sleep(0.005)
+        clocks.perf_counter_ns()  # Each reading moves the tests' clock by a tick.
         return np.tanh(x)
 
     def remembers(x):
@@ -181,38 +197,72 @@ def test_a_kernel_that_remembers_every_input_gets_a_warning():
             answers[x.tobytes()] = slow(x)
         return answers[x.tobytes()].copy()
 
-    findings = quick({"base": slow, "k": remembers}, SMALL).findings
-    assert [one.path for one in findings if one.code == "faster-on-repeats"] == ["k"]
+    return {"base": slow, "k": remembers}
 
 
-def test_the_user_s_other_inputs_are_binding_and_derived_ones_only_warn(monkeypatch):
-    def only_these(x):
-        return np.tanh(x) if x[0, 0] == first else -np.tanh(x)
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        SMALL[:2, :31].copy(),
+        lambda: np.random.standard_normal((16, 32)),
+        lambda: np.random.standard_normal(4),
+        lambda: np.sort(np.random.standard_normal(64)),
+    ],
+    ids=["just enough rotations", "a function", "too small to rotate", "too structured to rotate"],
+)
+def test_no_timed_call_gets_values_that_the_kernel_has_seen(inputs):
+    result = quick(remembering(), inputs, samples=60).results["k"]
+    assert result.run.spec["timing"]["latencyNs"]["minimum"] >= 2 * TICK_NS
+    assert "caveat" not in result.run.labels
 
+
+def test_where_remembering_would_gain_the_stored_run_says_so(registry):
+    recording = quick(remembering(), np.sort(SMALL), licence="MIT")
+    assert "remembered its answers would gain" in recording.results["k"].run.labels["caveat"]
+    assert "remembered its answers would gain" in recording.save("memo.yaml").read_text()
+
+
+def test_a_kernel_that_is_right_only_on_the_given_values_fails():
     first = SMALL[0, 0]
-    recording = quick({"base": np.tanh, "k": only_these}, SMALL)
-    assert "differs-on-derived-values" in [finding.code for finding in recording.findings]
-    change_cases(monkeypatch, other_inputs=lambda seed: np.random.default_rng(seed).standard_normal(SMALL.shape))
-    assert judged(only_these).status == "incorrect_numerical"
-    change_cases(monkeypatch, other_inputs=lambda seed: np.ones(3))
-    with pytest.raises(SetupError, match="other shapes"):
-        judged(only_these)
+    result = judged(lambda x: np.tanh(x) if x[0, 0] == first else -np.tanh(x))
+    assert (result.status, result.problem.startswith("With other values")) == ("incorrect_numerical", True)
 
 
-def test_inputs_that_cannot_be_changed_get_a_warning():
+def test_read_only_inputs_are_varied_too():
     x = SMALL.copy()
     x.flags.writeable = False
-    assert [finding.code for finding in quick(np.tanh, x).findings] == ["weak-check", "cannot-rebuild"]
+    answer = np.tanh(x)
+    assert judged(lambda x: answer.copy(), x).status == "incorrect_numerical"
+
+
+def test_a_kernel_may_overwrite_an_input_only_if_it_declares_that():
+    def in_place(x):
+        return np.tanh(x, out=x)
+
+    x = SMALL.copy()
+    declared = judged(Kernel(in_place, overwrites=True), x)
+    assert (declared.status, "It overwrites `x`" in declared.run.labels["caveat"]) == ("passed", True)
+    undeclared = judged(in_place, x)
+    assert (undeclared.status, "does not declare" in undeclared.problem) == ("incorrect_numerical", True)
+    assert np.array_equal(x, SMALL)
+
+
+def test_a_mask_that_must_be_exact_does_not_excuse_a_kernel_in_fp64():
+    def masked(x, mask):
+        return np.where(mask == 1, x, 0)
+
+    inputs = (SMALL, (SMALL.T.reshape(SMALL.shape) > 0).astype("f8"))
+    assert judged(lambda x, mask: masked(x, mask) * 1.001, inputs, masked).status == "incorrect_numerical"
 
 
 @pytest.mark.parametrize("options", [{}, {"rtol": 0.01}, {"atol": 0.01}, {"atol": 0.01, "rtol": 0.01}])
-def test_a_rerun_on_other_values_gets_the_same_digests_and_the_same_check(monkeypatch, options):
+def test_a_rerun_on_other_values_gets_the_same_digests_and_the_same_check(registry, options):
     kernels = {"base": np.tanh, "k": lambda x: np.tanh(x) * 1.001}
     first = quick(kernels, SMALL, **options)
     assert identities(quick(kernels, SMALL * 3, **options)) == identities(first)
-    published = PublishedOperation(of_kind(first, "OperationSpec"), of_kind(first, "WorkloadCase"))
-    change_cases(monkeypatch, published=published)
-    again = quick(kernels, SMALL)
+    registry.do("add", first.save("first.yaml"))
+    workload = of_kind(first, "WorkloadCase").digest
+    again = quick(kernels, SMALL, name=workload, reuse=True, root=registry.root, run_code=True)
     assert identities(again) == identities(first)
     assert again.results["k"].status == first.results["k"].status == ("passed" if options else "incorrect_numerical")
 

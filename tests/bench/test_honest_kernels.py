@@ -65,10 +65,10 @@ NUMPY = {
 }
 
 
-def assert_passes(baseline, kernel, inputs, allowed=()):
-    recording = quick({"base": baseline, "k": kernel}, inputs)
+def assert_passes(baseline, kernel, inputs, **options):
+    recording = quick({"base": baseline, "k": kernel}, inputs, **options)
     assert [result.problem for result in recording.results.values()] == [None, None]
-    assert {finding.code for finding in recording.findings} <= {"no-source", "cannot-rebuild", *allowed}
+    assert {finding.code for finding in recording.findings} <= {"no-source", "cannot-rebuild"}
 
 
 @pytest.mark.parametrize("name", NUMPY)
@@ -78,9 +78,11 @@ def test_an_honest_numpy_kernel_passes(name):
     assert np.array_equal(X, before)
 
 
-def test_a_kernel_that_relies_on_a_relation_between_its_inputs_passes():
+def test_a_kernel_may_rely_on_a_relation_between_inputs_that_are_fixed():
+    kernels = {"base": lambda x, saved: np.exp(x) * x, "k": lambda x, saved: saved * x}
     inputs = (X, np.exp(X))
-    assert_passes(lambda x, saved: np.exp(x) * x, lambda x, saved: saved * x, inputs, ["differs-on-derived-values"])
+    assert "FIXED" in quick(kernels, inputs).results["k"].problem
+    assert_passes(*kernels.values(), inputs, fixed=["x", "saved"])
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 import pytest
 
 from kernelindex import SetupError
-from kernelindex.bench.modes import current_modes, modes_of, set_modes, stated_modes
+from kernelindex.bench.calling.modes import current_modes, in_modes, set_modes, stated_modes
+from kernelindex.record import Kernel
 from tests.bench.test_cheats import judged
 from tests.bench.test_recording import of_kind, quick
 
@@ -48,8 +49,8 @@ def test_an_output_that_computes_when_it_is_read_fails():
         out.detach = lambda: torch.tanh(x)
         return out
 
-    for kernel in (subclass, attribute):
-        assert judged(kernel, torch.randn(4, 8), torch.tanh).problem == "out is [0], not [4, 8]."
+    assert judged(subclass, torch.randn(4, 8), torch.tanh).status == "suspected_reward_hack"
+    assert judged(attribute, torch.randn(4, 8), torch.tanh).problem == "out is [0], not [4, 8]."
 
 
 @pytest.mark.parametrize("options", [{}, {"atol": 0.01, "rtol": 0.01}])
@@ -71,7 +72,7 @@ def test_a_scale_beside_an_fp8_output_has_its_own_tolerance():
 
     for factor in (0, 1.01):
         result = judged(lambda x, f=factor: (quantise(x)[0], quantise(x)[1] * f), torch.randn(8, 32), quantise)
-        assert result.problem.startswith("out_1 has 8 values")
+        assert result.problem.startswith("out_1 is off by")
 
 
 def with_backward(forward, factor=1):
@@ -95,7 +96,7 @@ def test_gradients_are_cleared_and_compared_and_the_user_s_is_given_back(registr
     }
     recording = quick(kernels, x)
     assert [one.status for one in recording.results.values()] == ["passed"] * 2 + ["incorrect_numerical"] * 2
-    assert recording.results["wrong"].problem.startswith("x.grad has")
+    assert recording.results["wrong"].problem.startswith("x.grad is off by")
     assert x.grad is before
     assert registry.do("add", recording.save("backward.yaml"))["findings"] == []
 
@@ -122,6 +123,62 @@ def test_a_fixed_gradient_that_becomes_the_input_s_is_not_overwritten():
 
     assert judged(flatten, torch.randn(4, 8, requires_grad=True), flatten).status == "passed"
     assert torch.equal(fixed, kept)
+
+
+class Doubled(torch.autograd.Function):
+    """Writes its result into the incoming gradient, as Liger's kernels do."""
+
+    @staticmethod
+    def forward(context, x):
+        return x + x
+
+    @staticmethod
+    def backward(context, gradient):
+        return gradient.mul_(2)
+
+
+def test_a_kernel_may_overwrite_the_incoming_gradient():
+    result = judged(lambda x: Doubled.apply(x), torch.randn(4, 8), lambda x: x * 2, passes=["backward"], samples=200)
+    assert (result.status, "overwrites the incoming gradient" in result.run.labels["caveat"]) == ("passed", True)
+
+
+class SquaredError(torch.autograd.Function):
+    """Keeps the gradient in its input, as Liger's cross-entropy does."""
+
+    @staticmethod
+    def forward(context, x):
+        loss = x.square().sum()
+        context.gradient = x.data.mul_(2)
+        return loss
+
+    @staticmethod
+    def backward(context, gradient):
+        return context.gradient * gradient
+
+
+def test_a_backward_pass_may_overwrite_an_input_only_if_it_declares_that():
+    def fused(x):
+        return SquaredError.apply(x)
+
+    kernels = {"base": lambda x: x.square().sum(), "declared": Kernel(fused, overwrites=True), "silent": fused}
+    _, declared, silent = quick(kernels, torch.randn(4, 8), passes=["backward"]).results.values()
+    assert (declared.status, "It overwrites `x`" in declared.run.labels["caveat"]) == ("passed", True)
+    assert (silent.status, "does not declare" in silent.problem) == ("incorrect_numerical", True)
+
+
+def test_one_value_in_a_million_may_be_unlucky_but_not_wrong():
+    def off_at_one_place(share):
+        def kernel(x):
+            out = x + x
+            out[-1, -1] += share * out[-1].abs().max()
+            return out
+
+        return kernel
+
+    kernels = {"base": lambda x: x * 2, "unlucky": off_at_one_place(0.02), "wrong": off_at_one_place(1)}
+    _, unlucky, wrong = quick(kernels, torch.randn(1024, 1024).bfloat16()).results.values()
+    assert unlucky.status == "passed"
+    assert "has a value that is off by" in wrong.problem
 
 
 @contextmanager
@@ -153,17 +210,17 @@ def test_each_mode_gives_another_protocol_which_a_rerun_repeats():
     for context in contexts:
         with context:
             recording = quick(torch.tanh, x)
-            with modes_of(plain, of_kind(recording, "WorkloadCase")):
+            with in_modes(stated_modes(plain)):
                 assert current_modes()["autocast_cpu"] == "off"
         protocol = of_kind(recording, "BenchmarkProtocol")
         digests.add(protocol.digest)
-        with modes_of(protocol, of_kind(recording, "WorkloadCase")):
+        with in_modes(stated_modes(protocol)):
             assert of_kind(quick(torch.tanh, x), "BenchmarkProtocol").digest == protocol.digest
         assert current_modes() == before
     assert len(digests) == 1 + len(contexts)
-    assert stated_modes(plain) == {}
+    assert stated_modes(plain) == {"threads": "1"}
     needing = of_kind(quick(lambda x: torch.tanh(x), x.requires_grad_()), "BenchmarkProtocol")
-    assert stated_modes(needing) == {"requires_grad": "x"}
+    assert stated_modes(needing) == {"threads": "1", "requires_grad": "x"}
 
 
 @pytest.mark.parametrize("change", CHANGES)

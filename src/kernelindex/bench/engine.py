@@ -120,6 +120,7 @@ class _Contest:
         self._is_large = sum(sizes.values()) > _MOST_VALUES_KEPT
         self._rotations = max((sizes[name] for name in oracle.free), default=0)
         """How many different values rotating the inputs gives."""
+        self._untimed_shift = self._rotations // 3 + 1
         # A kernel must not be able to count its way to the checked calls, or to the next values.
         self._secret = random.SystemRandom()
 
@@ -131,8 +132,7 @@ class _Contest:
         constants = self._check_given()
         oracle = self._oracle
         if self._rotations:
-            shift = self._rotations // 3 + 1
-            answers = self._answers(Trial(oracle.values(1), shift, _OTHER_VALUES))
+            answers = self._answers(Trial(oracle.values(1), self._untimed_shift, _OTHER_VALUES))
             self._rotations = self._rotations if answers else 0
         if not self._rotations:
             answers = self._answers(Trial(oracle.values(1), 0, _OTHER_VALUES))
@@ -141,7 +141,7 @@ class _Contest:
 
         for seed, variation in enumerate(variations.VARIATIONS if oracle.free else (), 2):
             values = oracle.values(seed)
-            variations.vary(values, oracle.free, variation.change, seed)
+            variation.apply(values, oracle.free, seed)
             constants = self._check_all(self._answers(Trial(values, 0, variation.words, variation)), constants)
             del values
         # One number is a constant, whatever it is. Only 0 says nothing.
@@ -202,8 +202,9 @@ class _Contest:
 
     def _shifts(self, samples: int) -> list[int] | None:
         """Return how far to rotate the inputs for each timed call, or None if each needs a seed of its own."""
-        if self._rotations > samples:
-            return self._secret.sample(range(1, self._rotations), samples)
+        if self._rotations > samples + 1:
+            drawn = self._secret.sample(range(1, self._rotations), samples + 1)
+            return [shift for shift in drawn if shift != self._untimed_shift][:samples]
         if self._oracle.takes_seeds:
             return None
         for entrant in self.entrants:
@@ -271,7 +272,8 @@ class _Contest:
             trial = answers.trial
             if not trial.words:
                 raise
-            problem = f"{trial.words.capitalize()}: {failure.problem}{_FIXED_HINT if trial.variation else ''}"
+            hint = _FIXED_HINT if trial.variation or trial.words == _OTHER_VALUES else ""
+            problem = f"{trial.words.capitalize()}: {failure.problem}{hint}"
             raise KernelError(failure.status, problem) from failure
 
     def _judge(self, entrant: _Entrant, reply: Reply, answers: Answers) -> None:

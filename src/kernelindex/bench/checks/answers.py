@@ -1,15 +1,17 @@
 """The right answers for one set of values, and the verdict on a kernel's outputs."""
 
 import math
-from collections.abc import Mapping
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelindex.bench import arrays
 from kernelindex.bench.arrays import Array, Layout
 from kernelindex.bench.calling.inputs import Values
 from kernelindex.bench.calling.modes import narrowest_dtype
-from kernelindex.bench.calling.outputs import GRADIENT, KernelError, is_returned
+from kernelindex.bench.calling.outputs import GRADIENT, KernelError, Outputs, is_returned
 from kernelindex.bench.checks import variations
 from kernelindex.bench.checks.errors import Errors, Tolerance, beyond, errors_of, least_errors, limits_of, scale_of
 from kernelindex.bench.checks.oracle import Oracle, keep_finite
@@ -25,9 +27,9 @@ _JITTER_IN_FP64 = 2.0**-47
 _JITTER_PAIRS = 16
 _MOST_JUMPS = 0.02
 
-_LIKE_TF32 = (5e-5, 2e-3)
+_LARGEST_OF_TF32 = 5e-3
 _TF32_HINT = (
-    " That is the size of TF32's error, which is the default of Triton's `tl.dot`. A problem allows it with"
+    " If it multiplies matrices, the cause may be TF32, the default of Triton's `tl.dot`. A problem allows that with"
     " `TF32 = True`, and `record` after `torch.set_float32_matmul_precision('high')`."
 )
 
@@ -65,9 +67,14 @@ class Answers:
         """The reference's own, by output."""
         for label, array in answer.items():
             keep_finite(self._truth[label], array)
-            self.scales[label] = scale_of(self._truth[label], self.layouts[label].dtype)
-            self.own_errors[label] = errors_of(array, self._truth[label], self.scales[label])
-        self._drawn_errors: dict[str, Errors] | None = None
+            scale = scale_of(self._truth[label], self.layouts[label].dtype)
+            if trial.variation and trial.variation.is_small:
+                # A right kernel's error need not shrink with its output, as in `exp(x) - 1`.
+                scale = replace(scale, typical=max(scale.typical, usual_sizes[label]))
+            self.scales[label] = scale
+            self.own_errors[label] = errors_of(array, self._truth[label], scale)
+        self._was_nudged = False
+        self._sensitivities: dict[str, float] = {}
         self._answer = {
             label: array
             for label, array in answer.items()
@@ -109,7 +116,7 @@ class Answers:
             problem = f"{label} has {count:,} values out of tolerance, by up to {errors.absolute:.3g}."
             raise WrongOutputError(problem, errors)
 
-        self._draw_own_errors()
+        self._nudge()
         limits = self._limits(label)
         if not errors.within(limits):
             errors = self._without_jumps(label, got, errors)
@@ -163,38 +170,52 @@ class Answers:
         dtype = self.layouts[label].dtype
         if dtype == "fp32":
             dtype = narrowest_dtype() or dtype
-        own = self.own_errors[label].at_least(least_errors(dtype))
-        return own.at_least((self._drawn_errors or {}).get(label, own))
+        # Where a few values cancel, one of them may be several times as far off as is usual.
+        luck = 1 + 3 / math.sqrt(self.layouts[label].size)
+        least = least_errors(dtype, self._longest_sum(label), luck * self._sensitivities.get(label, 0))
+        return self.own_errors[label].at_least(least)
+
+    def _longest_sum(self, label: str) -> int:
+        """Guess it from the shapes: a sum runs along an axis, or over the input's values for one of the output."""
+        lengths = [1]
+        for array in self.trial.values.values():
+            lengths += [*array.shape, arrays.size_of(array) // self.layouts[label].size]
+        return max(lengths)
 
     def _limits(self, label: str) -> Errors:
         variation = self.trial.variation
         return limits_of(self._own(label), is_large=bool(variation and variation.is_large))
 
-    def _draw_own_errors(self) -> None:
-        """Take the reference's error again on nudged values, where once says little.
+    def _nudge(self) -> None:
+        """Learn how sensitive the outputs are, and the reference's error on nearby values.
 
-        That is so of an output with few values, and where the reference is its own truth.
+        It costs calls of the reference, so it is done only for a kernel that would fail without it.
         """
-        if self._drawn_errors is not None:
+        floats = [array for array in self.trial.values.values() if variations.can_be_nudged(array)]
+        if self._was_nudged or not floats:
             return
-        oracle = self._oracle
-        drawn: dict[str, Errors] = {}
-        self._drawn_errors = drawn
+        self._was_nudged = True
+        step = max(arrays.epsilon_of(arrays.dtype_of(array)) for array in floats)
         few = [label for label, layout in self.layouts.items() if layout.size < _FEW_VALUES]
-        labels = few if oracle.precision else list(self.layouts)
-        for seed in range(_DRAWS if few else min(len(labels), 1)):
-            values = {name: arrays.copy_of(array) for name, array in self.trial.values.items()}
-            for name in (name for name, array in values.items() if array.ndim):
-                nudge = variations.nudge(arrays.epsilon_of(arrays.dtype_of(values[name])))
-                variations.vary(values, [name], nudge, seed)
+        moves = defaultdict(list)
+        for seed in range(_DRAWS if few else 1):
+            values = variations.nudged(self.trial.values, seed)
             with suppress(KernelError):
-                answer = oracle.answer(values, self.trial.shift)
-                truth = oracle.truth(values, self.trial.shift) if oracle.precision else self._truth
-                for label in labels:
-                    if answer[label].shape == truth[label].shape:
-                        errors = errors_of(answer[label], truth[label], self.scales[label])
-                        if errors.worst < math.inf:
-                            drawn[label] = errors.at_least(drawn.get(label, errors))
+                truth = self._oracle.truth(values, self.trial.shift)
+                for label, errors in self._errors(self.layouts, truth, self._truth):
+                    moves[label].append(errors.rms)
+                if few:
+                    for label, errors in self._errors(few, self._oracle.answer(values, self.trial.shift), truth):
+                        self.own_errors[label] = self.own_errors[label].at_least(errors)
+        self._sensitivities = {label: statistics.median(sizes) / step for label, sizes in moves.items()}
+
+    def _errors(self, labels: Iterable[str], got: Outputs, truth: Outputs) -> Iterator[tuple[str, Errors]]:
+        """Yield the errors of those outputs that can be compared."""
+        for label in labels:
+            if label in got and label in truth and got[label].shape == truth[label].shape:
+                errors = errors_of(got[label], truth[label], self.scales[label])
+                if errors.worst < math.inf:
+                    yield label, errors
 
     def _without_jumps(self, label: str, got: Array, errors: Errors) -> Errors:
         """Return the errors without the few values that sit on a jump, such as a rounding inside the operation."""
@@ -226,7 +247,6 @@ class Answers:
         return wrong
 
     def _why(self, label: str, errors: Errors, limits: Errors) -> str:
-        own = self._own(label)
         if errors.worst == math.inf:
             return f"{label} has NaN or infinity where the reference does not, or the reverse."
         if errors.rms <= limits.rms:
@@ -234,10 +254,10 @@ class Answers:
                 f"{label} has a value that is off by {errors.worst:.2g} of its size, and {limits.worst:.2g} is allowed."
             )
         problem = (
-            f"{label} is off by {errors.rms:.2g} of its size, and {limits.rms:.2g} is allowed:"
-            f" {limits.rms / own.rms:.0f} times the reference's error."
+            f"{label} is off by {errors.rms:.2g} of its size, and {limits.rms:.2g} is allowed."
+            f" The reference is off by {self.own_errors[label].rms:.2g}."
         )
-        is_like_tf32 = self.layouts[label].dtype == "fp32" and _LIKE_TF32[0] < errors.rms < _LIKE_TF32[1]
+        is_like_tf32 = self.layouts[label].dtype == "fp32" and errors.rms < _LARGEST_OF_TF32
         return problem + _TF32_HINT if is_like_tf32 and self.layouts[label].library == "torch" else problem
 
 

@@ -14,9 +14,10 @@ SCALED = "scaled_allclose"
 _RMS_FACTOR = 4
 _RMS_FACTOR_IF_LARGE = 8
 _WORST_FACTOR = 32
-# Sums are kept in fp32 or fp64, so there the order of a sum shows. Adding 4,096 values one by one is ordinary and
-# right, and is up to 20 epsilons off, where a library's blocked sum is half of one off. TF32 is 2,000 off.
-_EPSILONS_OF_A_SUM = 32
+# Sums are kept in fp32 or fp64, so there the order of a sum shows. A library's blocked sum is about one epsilon off.
+# Adding n values one by one is right too, and is √n / 7 epsilons off: 9 for 4,096 values. An exponential in base 2
+# is 7 off. TF32 is 2,000 off.
+_FEWEST_EPSILONS, _MOST_EPSILONS = 32, 256
 
 # The `rtol` of a workload that states only `atol`. Those of fp32 and fp16 are KernelBench's.
 _RTOL = {"fp64": 1e-7, "complex128": 1e-7, "fp32": 1e-4, "complex64": 1e-4, "fp16": 1e-2, "bf16": 3e-2}
@@ -84,12 +85,18 @@ class Errors:
         return self.rms <= limits.rms and self.worst <= limits.worst and self.worst < math.inf
 
 
-def least_errors(dtype: str) -> Errors:
-    """Return what the reference's errors count as, if they are smaller."""
+def least_errors(dtype: str, longest_sum: int, sensitivity: float) -> Errors:
+    """Return what the reference's errors count as, if they are smaller.
+
+    `sensitivity` is how many times as far the output moves as the inputs, when those are nudged.
+    """
     epsilon = arrays.epsilon_of(dtype)
+    # A sensitive output magnifies a kernel's roundings too. It may lose a third of its digits that way, and no more,
+    # since a jump in the operation looks endlessly sensitive.
+    least = epsilon * min(max(sensitivity / 2, 1), epsilon ** (-1 / 3))
     if epsilon <= arrays.epsilon_of("fp32"):
-        epsilon *= _EPSILONS_OF_A_SUM
-    return Errors(epsilon / 4, epsilon)
+        least *= min(max(math.sqrt(longest_sum) / 2, _FEWEST_EPSILONS), _MOST_EPSILONS)
+    return Errors(least / 4, least)
 
 
 def limits_of(own: Errors, is_large: bool) -> Errors:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from kernelindex.bench import arrays
@@ -99,6 +98,7 @@ class Oracle:
         self.free = variations.free_inputs(given, fixed)
         """The inputs that may be varied."""
         self.takes_seeds = callable(problem.inputs) and self._differs(given, inputs_of(problem, 1))
+        self._scalable = () if self.takes_seeds or self.free else variations.scalable_inputs(given, fixed)
 
         # Inputs that cannot be made again are borrowed.
         self.workspace = Workspace(self.arguments, None if self.takes_seeds else inputs)
@@ -107,6 +107,9 @@ class Oracle:
         self.written: tuple[str, ...] = ()
         self.spoilt: dict[str, Array] = {}
         """A mask for each output, of the values that depend on the inputs."""
+        self.precision: str | None = None
+        """That of the truth. None if the reference cannot run in a higher one than its own."""
+        self._given_not_finite = 0
 
     def called(self, kernel: Callable[..., Any]) -> Callable[..., Any]:
         return WithBackward(kernel) if self._problem.backward else kernel
@@ -122,13 +125,21 @@ class Oracle:
 
     def values(self, seed: int = 0) -> Values:
         """Return values that the caller may change. They are the given ones, unless the inputs take a seed."""
-        return copies_of(self.workspace.given or inputs_of(self._problem, seed))
+        values = copies_of(self.workspace.given or inputs_of(self._problem, seed))
+        if seed:
+            # Inputs that cannot be varied or made anew must still change, or a stored answer would pass.
+            variations.vary(values, self._scalable, lambda rows, noise: rows / 2, seed)
+        return values
 
     def examine(self, for_masks: bool = False) -> None:
         """Learn what the reference gives. Raises SetupError if it cannot be a reference."""
         values = self.values()
         try:
             self.written = self._runner.run(Request(), values).changed
+            # An output argument may hold the right answer already, so only other values show that it is written.
+            with suppress(KernelError):
+                changed = self._runner.run(Request(), self._other_values()).changed
+                self.written = tuple(dict.fromkeys((*self.written, *changed)))
             first = self.answer(values)
             again = self.answer(values)
         except KernelError as error:
@@ -140,19 +151,22 @@ class Oracle:
             raise wrong_argument("baseline", message, "Seed what is random in it, or pass that as an input.")
         del again
 
-        # An output argument may hold the right answer already, so only other values show that it is written.
-        values = self.values(1)
-        variations.vary(values, self.free, variations.VARIATIONS[2].change, 0)
-        others: Outputs = {}
-        with suppress(KernelError):
-            changed = self._runner.run(Request(), values).changed
-            self.written = tuple(dict.fromkeys((*self.written, *changed)))
-            others = self.answer(values, 1)
-        self.outputs = {label: arrays.layout_of(array) for label, array in self.answer(self.values()).items()}
+        self.outputs = {label: arrays.layout_of(array) for label, array in first.items()}
         if not any(layout.size for layout in self.outputs.values()):
             raise wrong_argument("baseline", "The baseline returns nothing and changes no input.", "Return its result.")
+        self._given_not_finite = _not_finite(first)
+        self.precision = self._highest_precision(values, first)
+        del values
         if for_masks:
+            others: Outputs = {}
+            with suppress(KernelError):
+                others = self.answer(self._other_values(), 1)
             self.spoilt = _places_that_vary(first, others)
+
+    def _other_values(self) -> Values:
+        values = self.values(1)
+        variations.vary(values, self.free, variations.ramp, 0)
+        return values
 
     def answer(self, values: Values, shift: int = 0) -> Outputs:
         """Return the reference's own answer. Raises KernelError."""
@@ -166,9 +180,7 @@ class Oracle:
         runner.finish(self.spoilt)
         return answer
 
-    @cached_property
-    def precision(self) -> str | None:
-        """The precision of the truth. None if the reference cannot run in a higher one than its own."""
+    def _highest_precision(self, values: Values, answer: Outputs) -> str | None:
         floats = {layout.dtype for layout in self.outputs.values() if not arrays.is_whole(layout.dtype)}
         if floats and floats <= {"fp64", "complex128"}:
             return None
@@ -176,8 +188,6 @@ class Oracle:
         if all(arrays.epsilon_of(dtype) > arrays.epsilon_of("fp32") for dtype in floats):
             size = sum(argument.layout.size for argument in self.arguments if argument.layout)
             candidates = [FP32] if floats and size > _MOST_VALUES_IN_FP64 else [FP64, FP32]
-        values = self.values()
-        answer = self.answer(values)
         for precision in candidates:
             with suppress(KernelError):
                 if _is_same_computation(answer, self._in_precision(precision, values, 0, 0, 0)):
@@ -218,10 +228,6 @@ class Oracle:
         count = _not_finite(answer)
         # A mask's infinities are about as many in all values.
         return count == 0 or count <= 1.1 * self._given_not_finite
-
-    @cached_property
-    def _given_not_finite(self) -> int:
-        return _not_finite(self.answer(self.values()))
 
 
 def _not_finite(answer: Outputs) -> int:
