@@ -1,30 +1,40 @@
-"""The CUDA timer, against a stand-in for torch that simulates streams. Only a GPU can show the real figures."""
+"""The timers of a GPU, against a stand-in for torch that simulates streams. test_gpu.py has the real trials."""
 
+import statistics
 import sys
-from contextlib import nullcontext
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from kernelindex import SetupError
-from kernelindex.bench import case, timers
+from kernelindex.bench import own_case
+from kernelindex.bench.calling.outputs import KernelError
 from kernelindex.bench.machine.environment import environment_for
-from kernelindex.record import Kernel, OwnTimer, record
+from kernelindex.bench.timing import clocks, gpu
+from kernelindex.record import record
 from tests.bench.inventories import amd_card, amd_inventory, card, install_tool, inventory
 
-LAUNCH_US = 6
-FLUSH_US = 80
-X = np.arange(4.0)
+LAUNCH_NS = 6_000
+READ_NS = 50_000
+EVENT_NS = 2_000
+SLICE_NS = 2_000_000
+DEVICE = "cuda:0"
 
 
 class Cuda:
-    """Keeps the host's time, and the time at which each stream will be idle, in microseconds."""
+    """Keeps the host's time, and the time at which each stream will be idle."""
 
     def __init__(self):
-        self.calls, self.lost, self.properties = [], False, None
         self.host = 0
         self.idle_at = {"current": 0, "side": 0}
+        self.current = "current"
+        self.activities = []
+        self.neighbours = 0
+        self.work_in_this_slice = 0
+        self.seen_streams = {"current", "side"}
+        self.properties = SimpleNamespace()
         cuda = self
 
         class Event:
@@ -32,37 +42,47 @@ class Cuda:
                 self.at = None
 
             def record(self):
-                cuda.calls.append("event")
-                self.at = max(cuda.host, cuda.idle_at["current"])
+                self.at = cuda.idle_at["current"] = max(cuda.host, cuda.idle_at["current"]) + EVENT_NS
+
+            def query(self):
+                return self.at <= cuda.host
 
             def elapsed_time(self, end):
-                assert end.at <= cuda.host, "It is read before it has happened."
-                return (end.at - self.at) / 1000
+                assert end.query(), "It is read before it has happened."
+                return (end.at - self.at) / 1e6
 
         self.Event = Event
-        self.synchronize = self._synchronize
+        self.Stream = lambda device: "side"
 
-    def launch(self, microseconds, stream="current", name="kernel"):
-        self.calls.append(name)
-        self.host += LAUNCH_US
-        self.idle_at[stream] = max(self.host, self.idle_at[stream]) + microseconds
+    def launch(self, duration, name="kernel"):
+        self.host += LAUNCH_NS
+        start = max(self.host, self.idle_at[self.current])
+        slices, self.work_in_this_slice = divmod(self.work_in_this_slice + duration, SLICE_NS)
+        duration += slices * self.neighbours * SLICE_NS
+        self.idle_at[self.current] = start + duration
+        if self.current in self.seen_streams:
+            event = {"start_ns": start, "duration_ns": duration, "name": name, "device_type": "CUDA"}
+            self.activities.append(SimpleNamespace(**{key: lambda value=value: value for key, value in event.items()}))
 
-    def _synchronize(self, device):
-        if self.lost:
-            raise RuntimeError("CUDA error: an illegal memory access was encountered")
-        self.calls.append("wait")
-        self.host = max(self.host, *self.idle_at.values()) + 3
+    def _sleep(self, cycles):
+        self.launch(cycles // 2, "at::cuda::spin_kernel(long)")
 
-    def kernel(self, microseconds, launches=1, stream="current"):
-        def run(x):
-            for _ in range(launches):
-                self.launch(microseconds, stream)
-            return x + x
+    def synchronize(self, device=None):
+        self.host = max(self.host, *self.idle_at.values()) + 3_000
 
-        return run
+    def sleep(self, seconds):
+        self.host += round(seconds * 1e9)
 
-    def device(self, name):
-        return nullcontext()
+    @contextmanager
+    def stream(self, name):
+        self.current = name
+        yield
+        self.current = "current"
+
+    @contextmanager
+    def profile(self, activities):
+        self.activities = []
+        yield SimpleNamespace(profiler=SimpleNamespace(kineto_results=SimpleNamespace(events=lambda: self.activities)))
 
     def get_device_properties(self, name):
         return self.properties
@@ -71,91 +91,107 @@ class Cuda:
 @pytest.fixture
 def cuda(monkeypatch):
     found = Cuda()
-    flush = SimpleNamespace(zero_=lambda: found.launch(FLUSH_US, name="flush"))
+    flushed = SimpleNamespace(max=lambda: found.launch(READ_NS, "flush"))
+    kinds = SimpleNamespace(CUDA="CUDA")
     torch = SimpleNamespace(
-        cuda=found, Tensor=(), nn=SimpleNamespace(Module=()), int32=None, empty=lambda size, dtype, device: flush
+        cuda=found,
+        int32=None,
+        zeros=lambda size, dtype, device: flushed,
+        profiler=SimpleNamespace(profile=found.profile, ProfilerActivity=kinds),
+        autograd=SimpleNamespace(DeviceType=kinds),
     )
     monkeypatch.setitem(sys.modules, "torch", torch)
-    monkeypatch.setattr(timers, "_WARMUP_NS", 1)
-    monkeypatch.setattr(timers, "perf_counter_ns", lambda: found.host * 1000)
-    monkeypatch.setattr(case, "clock_for", lambda device, has_own_timer: timers.CudaEvents("cuda:0"))
+    for module in (clocks, gpu):
+        monkeypatch.setattr(module, "perf_counter_ns", lambda: found.host)
+    monkeypatch.setattr("time.sleep", found.sleep)
     return found
 
 
-def medians(kernels):
-    recording = record("double", kernels, X, baseline="k", samples=20)
-    return {name: result.median_ns / 1000 for name, result in recording.results.items()}, recording
+def timed(call, timer=clocks.PROFILER):
+    clock = gpu.clock_for(timer, DEVICE)
+    clock.warm_up(lambda: None, call)
+    with clock.timing():
+        for _ in range(9):
+            clock.time(call)
+    times = clock.times()
+    assert len(times.samples) == 9
+    return statistics.median(times.samples), times
 
 
-def test_each_sample_starts_from_an_idle_device_and_is_flushed_and_between_events(cuda):
-    figures, recording = medians({"k": cuda.kernel(100)})
-    assert " ".join(cuda.calls).count("wait flush event kernel event wait") >= 20
-    (protocol,) = (one.spec for one in recording.manifests if one.kind == "BenchmarkProtocol")
-    assert (figures["k"], protocol["measurement"]["timer"]) == (100, "cuda_events")
+@pytest.mark.parametrize(("timer", "cost"), [(clocks.PROFILER, 0), (clocks.HELD_EVENTS, EVENT_NS)])
+def test_the_figure_is_the_device_s_however_slow_the_host_is(cuda, timer, cost):
+    def wrapped():
+        for _ in range(40):
+            cuda.sleep(100e-6)
+            cuda.launch(2_100, "rms_norm")
+
+    median, times = timed(wrapped, timer)
+    assert (median, times.on_host, times.waits_for_host) == (40 * 2_100 + cost, (40 * 106_000,), False)
+    assert times.device_kernels == (("rms_norm",) if timer == clocks.PROFILER else ())
 
 
-def test_a_figure_does_not_depend_on_the_neighbours(cuda):
-    many_launches = cuda.kernel(2, launches=40)
-    alone, _ = medians({"k": many_launches})
-    beside, recording = medians({"k": many_launches, "slow": cuda.kernel(5000)})
-    assert (beside["k"], beside["slow"]) == (alone["k"], 5000)
-    assert "side-stream" not in [finding.code for finding in recording.findings]
+@pytest.mark.parametrize("timer", [clocks.PROFILER, clocks.HELD_EVENTS])
+@pytest.mark.parametrize("on_the_current_stream", [0, 1])
+def test_work_on_a_stream_that_is_never_joined_gains_nothing(cuda, timer, on_the_current_stream):
+    def unjoined():
+        for _ in range(on_the_current_stream):
+            cuda.launch(1_000)
+        with cuda.stream("side"):
+            cuda.launch(200_000)
+
+    assert timed(unjoined, timer)[0] >= 200_000
 
 
-def test_a_kernel_gains_nothing_by_a_side_stream(cuda):
-    def starts_during_the_flush(x):
-        cuda.launch(100, "side")
-        cuda.idle_at["current"] = max(cuda.idle_at.values())
-        return x + x
+def test_a_kernel_that_waits_for_the_device_is_said_to(cuda):
+    def with_item():
+        cuda.launch(5_000)
+        cuda.synchronize()
+        cuda.launch(5_000)
 
-    kernels = {"k": cuda.kernel(100), "unjoined": cuda.kernel(100, stream="side"), "early": starts_during_the_flush}
-    figures, recording = medians(kernels)
-    assert figures["k"] == 100
-    assert min(figures["unjoined"], figures["early"]) >= 100
-    assert [one.path for one in recording.findings if one.code == "side-stream"] == ["unjoined", "early"]
+    assert timed(with_item)[1].waits_for_host
 
 
-def faults_at(cuda, call_number):
-    calls = []
-
-    def kernel(x):
-        calls.append(1)
-        cuda.launch(10)
-        cuda.lost = len(calls) >= call_number  # The host learns of it only when it next waits.
-        return x + x
-
-    return kernel
+def test_a_kernel_that_does_nothing_on_the_device_or_forges_a_marker_has_no_time(cuda):
+    with pytest.raises(KernelError, match="no work on the GPU"):
+        timed(lambda: cuda.sleep(1e-3))
+    with pytest.raises(KernelError, match="cannot be told apart"):
+        timed(lambda: (cuda.launch(1_000), cuda._sleep(1), cuda.launch(100_000)))
 
 
-def test_a_fault_during_timing_is_a_failed_run_and_the_others_keep_their_samples(cuda):
-    recording = record("double", {"k": cuda.kernel(100), "bad": faults_at(cuda, 30)}, X, baseline="k")
-    assert {name: result.status for name, result in recording.results.items()} == {
-        "k": "passed",
-        "bad": "runtime_error",
-    }
-    (protocol,) = (one.spec for one in recording.manifests if one.kind == "BenchmarkProtocol")
-    assert 15 <= recording.results["k"].run.spec["timing"]["samples"] == protocol["measurement"]["samples"] <= 18
-    assert "device-lost" in [finding.code for finding in recording.findings]
+def test_the_timer_proves_itself_and_falls_back_to_events(cuda):
+    assert gpu.proven_timer(DEVICE) == clocks.PROFILER
+    cuda.seen_streams = set()
+    assert gpu.proven_timer(DEVICE) == clocks.HELD_EVENTS
 
 
-def test_a_fault_in_the_user_s_timer_is_a_failed_run_too(cuda):
-    def six_times(call):
-        for _ in range(6):
-            call()
-            cuda.synchronize(None)
-            yield 1
-
-    kernels = {"k": cuda.kernel(100), "bad": faults_at(cuda, 5)}
-    recording = record("double", kernels, X, baseline="k", timer=OwnTimer("own", six_times, "us"))
-    assert [result.status for result in recording.results.values()] == ["passed", "runtime_error"]
+def test_a_timer_that_reads_known_work_wrong_is_refused(cuda, monkeypatch):
+    monkeypatch.setattr(cuda, "_sleep", lambda cycles: cuda.launch(1_000, "spin_kernel"))  # It holds nothing.
+    with pytest.raises(SetupError, match="in a slow wrapper"):
+        gpu.proven_timer(DEVICE)
 
 
-def test_a_kernel_that_breaks_the_device_is_the_only_one_to_fail(cuda):
+def test_a_profiler_that_misses_a_stream_is_refused(cuda):
+    cuda.seen_streams = {"current"}
+    with pytest.raises(SetupError, match="fails its proof"):
+        gpu.proven_timer(DEVICE)
+
+
+@pytest.mark.parametrize("neighbours", [1, 7])
+def test_a_busy_gpu_is_refused(cuda, neighbours):
+    cuda.neighbours = neighbours
+    with pytest.raises(SetupError, match="The GPU is busy"):
+        gpu.proven_timer(DEVICE)
+
+
+def test_a_kernel_that_breaks_the_device_of_the_caller_s_process_is_the_only_one_to_fail(monkeypatch):
+    clock = clocks.Clock()
+    monkeypatch.setattr(own_case, "clock_for", lambda timer, device: clock)
+
     def breaks(x):
-        cuda.lost = True
-        cuda.synchronize(None)
+        clock.is_usable = lambda: False
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
-    recording = record("copy", {"k": np.copy, "bad": Kernel(breaks), "next": np.array}, X, baseline="k")
+    recording = record("copy", {"k": np.copy, "bad": breaks, "next": np.array}, np.arange(4.0), baseline="k")
     assert {name: result.status for name, result in recording.results.items()} == {"bad": "runtime_error"}
     assert "no run of k and next" in str(recording)
 

@@ -11,8 +11,8 @@ import pytest
 
 from kernelindex.bench.machine.environment import describe_card
 from kernelindex.bench.machine.inventories import Card
-from kernelindex.bench.reruns import kernelbench
-from kernelindex.bench.reruns.kernelbench import Baseline, baseline_of, module_source, time_baseline, timing_of
+from kernelindex.bench.problems import kernelbench_timing
+from kernelindex.bench.problems.kernelbench_timing import Baseline, baseline_of, module_source, time_baseline, timing_of
 from kernelindex.format.findings import Place, RefusedError
 from kernelindex.registry.contents import Registry
 from kernelindex.registry.rules.samples import samples_problem
@@ -79,7 +79,7 @@ def torch(monkeypatch):
     torch = pytest.importorskip("torch")
 
     def note(step):
-        sys.modules["kernelbench_problem"].log.append(step)
+        sys.modules["problem_files.entry"].log.append(step)
 
     class Event:
         trials = 0
@@ -94,7 +94,7 @@ def torch(monkeypatch):
             Event.trials += 1
             return float(Event.trials)
 
-    monkeypatch.setattr(kernelbench, "_DEVICE", "cpu")
+    monkeypatch.setattr(kernelbench_timing, "_DEVICE", "cpu")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
     monkeypatch.setattr(torch.cuda, "synchronize", lambda device: note("wait"))
@@ -102,7 +102,7 @@ def torch(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Event", Event)
     monkeypatch.setattr(torch, "empty", lambda size, dtype, device: note(size * dtype.itemsize) or torch.zeros(1))
     yield torch
-    sys.modules.pop("kernelbench_problem", None)
+    sys.modules.pop("problem_files.entry", None)
 
 
 def test_every_shipped_run_is_a_baseline(shipped):
@@ -193,12 +193,12 @@ def test_the_steps_of_the_method(torch, tmp_path):
     assert samples == [trial * 1_000_000 for trial in range(2, 102)]
     warm_up = ["wait", *["call", "wait"] * 5, "release"]
     trial = [256 * 2**20, "event", "call", "event", "wait"]
-    assert sys.modules["kernelbench_problem"].log == warm_up + trial * 101
+    assert sys.modules["problem_files.entry"].log == warm_up + trial * 101
 
 
 def test_inputs_and_weights_are_seeded_and_only_floats_are_cast(torch, tmp_path):
     time_baseline(replace(LOOKUP, precision="bf16"), MODULE, tmp_path)
-    x, rows, weight, with_gradients, training = sys.modules["kernelbench_problem"].Model.seen
+    x, rows, weight, with_gradients, training = sys.modules["problem_files.entry"].Model.seen
     assert torch.equal(x, torch.rand(4, 8, generator=torch.Generator().manual_seed(42)).bfloat16())
     assert torch.equal(weight, torch.rand(8, generator=torch.Generator().manual_seed(42)).bfloat16())
     assert (x.dtype, weight.dtype, rows.dtype) == (torch.bfloat16, torch.bfloat16, torch.int64)

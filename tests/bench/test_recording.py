@@ -1,5 +1,6 @@
 import ctypes
 import functools
+import gc
 import json
 import os
 import subprocess
@@ -11,7 +12,7 @@ import numpy as np
 import pytest
 
 from kernelindex import SetupError
-from kernelindex.bench import timers
+from kernelindex.bench.timing import clocks
 from kernelindex.record import Kernel, OwnTimer, record
 from tests.builders import PROJECT, basics, commit, git
 from tests.keys import list_signers
@@ -96,7 +97,7 @@ def test_the_real_clock_covers_the_whole_call(monkeypatch):
         time.sleep(0.002)
         return x + x
 
-    monkeypatch.setattr(timers, "perf_counter_ns", time.perf_counter_ns)
+    monkeypatch.setattr(clocks, "perf_counter_ns", time.perf_counter_ns)
     assert quick(sleeps).results["base"].median_ns >= 2_000_000  # A busy machine can only add to it.
 
 
@@ -150,7 +151,7 @@ def test_each_kind_of_failure_is_a_failed_run_and_spoils_no_other():
         "incorrect_numerical": [overwrites, np.empty_like, fails_later(), lambda x: x * np.nan, lambda x: x * 2.001],
         "runtime_error": [raises(ValueError("in /home/someone")), raises(SystemExit(1)), lambda x: "text"],
         "resource_exceeded": [raises(MemoryError())],
-        "passed": [lambda x: x * np.float32(2.00001)],
+        "passed": [lambda x: x * np.float32(2.0000002)],
     }
     if sys.platform == "linux":
         kernels["runtime_error"].append(lambda x: ctypes.string_at(0))
@@ -170,7 +171,7 @@ def test_the_tolerance_is_stated_and_special_values_must_match():
     special = np.array([np.nan, np.inf, 1.0])
     kernels = {
         "base": np.copy,
-        "near": lambda x: x + 1e-9,
+        "near": lambda x: x + 2e-16,
         "flipped": lambda x: x * [1, -1, 1],
         "zeroed": np.nan_to_num,
     }
@@ -181,22 +182,34 @@ def test_the_tolerance_is_stated_and_special_values_must_match():
     assert of_kind(quick(at_once, atol=0.5), "WorkloadCase").spec["correctness"]["maxAbsoluteError"] == 0.5
 
 
-def test_kernels_take_turns_and_one_that_works_in_place_always_gets_the_same_input():
+def test_kernels_take_turns_and_one_that_works_in_place_never_gets_its_own_output():
     calls = []
 
     def watched(name):
         def kernel(x):
-            calls.append((name, float(x[0, 0])))
+            if not gc.isenabled():  # It is a timed call.
+                calls.append((name, float(x.max())))
             x *= 2
 
         return kernel
 
-    recording = quick({"base": watched("a"), "k": watched("b")}, X.copy(), samples=20)
+    recording = quick({"base": watched("a"), "k": watched("b")}, X.copy(), samples=12)
     assert of_kind(recording, "OperationSpec").spec["semantics"]["mutation"] == "in_place"
-    on_given = [name for name, first in calls if first == float(X[0, 0])]
-    assert float(X[0, 0]) * 2 not in {first for _, first in calls}
-    timed = on_given[-42:-2]
-    assert {"".join(timed[start : start + 2]) for start in range(0, 40, 2)} == {"ab", "ba"}
+    assert {largest for _, largest in calls} == {float(X.max())}
+    assert "".join(name for name, _ in calls) == "aabbbbaa" * 3
+
+
+def test_the_interval_covers_the_spread_between_rounds():
+    timed_calls = []
+
+    def drifts(x):
+        timed_calls.extend([] if gc.isenabled() else [1])
+        time.sleep(0.002 if len(timed_calls) > 50 else 0)
+        return x + x
+
+    result = quick({"base": at_once, "k": drifts}, samples=60).results["k"]
+    assert result.median_ns < 1_100_000
+    assert result.interval_ns[1] > 3_000_000
 
 
 def test_a_published_workload_or_operation_is_reused(registry):
@@ -205,9 +218,11 @@ def test_a_published_workload_or_operation_is_reused(registry):
     kernels, reuse = {"base": at_once, "rows": by_rows}, {"reuse": True, "root": registry.root}
     again = quick(kernels, name="double-fp32-64x64", **reuse)
     assert (warnings(again), registry.do("add", again.save("again.yaml"))["runs"][0]["rankedCount"]) == ([], 3)
-    smaller = quick(by_rows, X[:8], name="double-fp32", **reuse)
+    with pytest.raises(SetupError, match="pass run_code=True"):
+        quick(by_rows, X[:8], name="double-fp32", **reuse)
+    smaller = quick(by_rows, X[:8], name="double-fp32", run_code=True, **reuse)
     assert of_kind(smaller, "OperationSpec").digest == of_kind(first, "OperationSpec").digest
-    assert warnings(smaller) == [("other-reference", "baseline")]
+    assert (warnings(smaller), smaller.results["base"].status) == ([], "passed")
     for inputs, options, words in (
         (X[:8], {"name": "double-fp32-64x64"}, r"\[8, 64\]"),
         (X, {"name": "double-fp32-64x64", "atol": 1}, "atol=0.25"),
@@ -223,7 +238,26 @@ def test_an_operation_written_by_hand_is_reused_with_its_own_axes(registry):
     inputs = (X[:8].astype("f2"), 0.5)
     recording = quick(lambda x, alpha: x * alpha, inputs, name="scale", reuse=True, root=registry.root)
     assert of_kind(recording, "WorkloadCase").spec["axes"] == {"rows": 8}
-    assert registry.do("add", recording.save("scale.yaml"))["findings"] == []
+    added = registry.do("add", recording.save("scale.yaml"))
+    assert (added["findings"], "its submitter's baseline" in added["runs"][0]["caveat"]) == ([], True)
+
+
+def test_the_environment_names_only_what_the_case_uses():
+    software = of_kind(quick(at_once), "ExecutionEnvironment").spec["software"]
+    assert (software["framework"]["name"], list(software["libraries"])) == ("numpy", ["python"])
+
+
+def test_a_recording_and_its_submission_give_one_speed_up(registry, monkeypatch):
+    def slow(x):
+        time.sleep(float(os.environ["SECONDS_A_CALL"]))
+        return x + x
+
+    for seconds, file in (("0.001", "quiet.yaml"), ("0.002", "busy.yaml")):
+        monkeypatch.setenv("SECONDS_A_CALL", seconds)
+        recording = quick({"base": slow, "k": at_once})
+        placed = {run["digest"]: run["speedup"] for run in registry.do("add", recording.save(file))["runs"]}
+        result = recording.results["k"]
+        assert placed[result.run.digest] == pytest.approx(result.speedup)
 
 
 def test_the_user_s_own_timer_is_named_in_the_protocol():

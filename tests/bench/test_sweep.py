@@ -55,9 +55,14 @@ def test_the_same_benchmark_gives_the_same_workloads():
     assert (len(first), first) == (4, second)
 
 
-def test_sizes_without_axes_get_one_warning_that_gives_their_stored_names():
-    (warning,) = sweep(axes=None).findings
-    assert (warning.code, "stored as x_0 and x_1" in warning.message) == ("unnamed-axes", True)
+def test_sizes_without_axes_keep_their_names_even_in_a_square_input():
+    recording = sweep(axes=None, sizes={"rows": [4, 8], "width": 8}, dtypes=[np.float32])
+    assert recording.findings == ()
+    assert [one.spec["axes"] for one in recording.manifests if one.kind == "WorkloadCase"] == [
+        {"rows": 4, "width": 8},
+        {"rows": 8, "width": 8},
+    ]
+    assert sum(one.kind == "OperationSpec" for one in recording.manifests) == 1
 
 
 def test_a_case_that_is_refused_loses_no_other():
@@ -108,10 +113,12 @@ def test_the_backward_pass_is_checked_and_can_be_rerun(registry, tmp_path, monke
         return torch.softmax(x, -1)
 
     def by_hand(x):
-        return x.exp() / x.exp().sum(-1, keepdim=True)
+        powers = (x - x.amax(-1, keepdim=True).detach()).exp()
+        return powers / powers.sum(-1, keepdim=True)
 
     def wrong_gradient(x):
-        return x.exp() / x.exp().sum(-1, keepdim=True).detach()
+        powers = (x - x.amax(-1, keepdim=True).detach()).exp()
+        return powers / powers.sum(-1, keepdim=True).detach()
 
     kernels = {"eager": eager, "by hand": by_hand, "wrong": wrong_gradient}
     options = {"sizes": {"rows": 4}, "dtypes": [torch.float32], "passes": ("forward", "backward"), "samples": 6}

@@ -4,14 +4,17 @@ import importlib.util
 import json
 import shutil
 import sys
+from copy import deepcopy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from kernelindex import Index, SetupError
 from kernelindex.record import OwnTimer, record
 from tests.bench import steady_clock
 from tests.builders import PROJECT, cli, commit, environment, snapshot
+from tests.builders import digest as digest_of
 from tests.keys import list_signers
 
 SCRIPT = """
@@ -173,7 +176,8 @@ def test_code_that_hangs_is_stopped(publish, monkeypatch):
     monkeypatch.setenv("HERE", "1")
     clone, digest = publish("time.sleep(0 if 'HERE' in os.environ else 1000)")
     stopped = clone.do("rerun", digest, "--run-code", "--author", "stranger", "--time-limit", "1")
-    assert (stopped.exit_code, stopped.codes()) == (1, ["time-limit"])
+    assert "status timeout" in stopped["outcome"]
+    assert [one["attestation"]["type"] for one in stopped["attestations"]] == ["could_not_reproduce"]
 
 
 def test_a_run_that_cannot_be_rebuilt_says_what_is_missing(publish, script):
@@ -211,9 +215,59 @@ def test_a_rival_that_ends_its_process_costs_nothing_else(publish, script, monke
     second = script("pass", "second")
     options = {"baseline": "plain", "samples": 6, "root": clone.root, "sizes": {"rows": 4}, "against": "double-fp32"}
     recording = record("double", {"plain": second.plain}, second.make, run_code=True, **options)
-    assert (list(recording.results), [one.code for one in recording.findings]) == (["plain"], ["rival-left-out"])
+    assert [result.problem for result in recording.results.values()] == [None, "It ends the process, with the code 3."]
     with pytest.raises(SetupError, match="another process"):
         record("double", {"plain": second.plain}, second.make, timer=OwnTimer("t", {}, "ms"), **options)
+
+
+def test_a_published_operation_checks_by_its_own_reference_and_on_its_own_inputs(publish, tmp_path):
+    clone, digest = publish()
+
+    def other_text(rows):
+        return np.random.standard_normal((rows, 8)).astype(np.float32)
+
+    kernels = {"mistaken": lambda x: x * 3, "agrees": lambda x: x + x + x, "right": lambda x: 2 * x}
+    options = {"baseline": "mistaken", "samples": 6, "root": clone.root, "sizes": {"rows": 4}, "against": "double-fp32"}
+    with pytest.raises(SetupError, match="nothing was run"):
+        record("double", kernels, other_text, **options)
+    recording = record("double", kernels, other_text, run_code=True, **options)
+    statuses = [result.status for result in recording.results.values()]
+    assert statuses == ["incorrect_numerical", "incorrect_numerical", "passed", "passed"]
+    added = clone.do("add", recording.save(tmp_path / "second.yaml"))
+    assert {run["key"] for run in added["runs"] if run["rank"]} == {dossier(clone, digest).group.key}
+
+
+def test_a_rerun_cannot_read_the_key_that_signs_it(publish, keys, monkeypatch):
+    monkeypatch.setenv("HERE", "1")
+    key = str(keys["runner-a"].file).replace("/", "|")  # A stored text has no paths.
+    clone, digest = publish(f"'HERE' in os.environ or open({key!r}.replace('|', os.sep)).read()")
+    assert "PermissionError" in clone.do("rerun", digest, "--run-code", *as_runner(keys))["outcome"]
+    assert "it takes" in clone.do("rerun", digest, "--run-code", "--no-sandbox", *as_runner(keys))["outcome"]
+
+
+@pytest.mark.parametrize(("median", "attested"), [(11_000_000, ["reproduced"]), (50_000_000, [])])
+def test_a_recording_of_the_first_release_is_rerun_in_a_new_group_and_never_disputed(
+    registry, script, keys, tmp_path, median, attested
+):
+    bench = script(STEADY)
+    options = {"baseline": "plain", "sizes": {"rows": 4}, "samples": 6}
+    recording = record("double", {"plain": bench.plain}, bench.make, **options)
+    new = {one.kind: one.document for one in recording.manifests}
+    protocol = deepcopy(dict(new["BenchmarkProtocol"]))
+    protocol["spec"]["harness"]["name"] = "kernelindex.record"
+    workload = deepcopy(dict(new["WorkloadCase"]))
+    workload["spec"]["correctness"]["comparator"] = "scaled_allclose"
+    run = deepcopy(dict(new["BenchmarkRun"]))
+    run["spec"] |= {"protocolDigest": digest_of(protocol), "workloadDigest": digest_of(workload)}
+    run["spec"]["timing"] = {"primaryStatistic": "median", "latencyNs": {"median": median}}
+    registry.do("add", recording.save(tmp_path / "double.yaml"))
+    registry.add(protocol, workload, run)
+    list_signers(registry, keys)
+
+    done = registry.do("rerun", digest_of(run), "--run-code", *as_runner(keys))
+    assert "another method" in done["outcome"]
+    assert [one["attestation"]["type"] for one in done["attestations"]] == attested
+    assert [one["rankedCount"] for one in done["runs"]] == [1]
 
 
 def test_a_runner_s_samples_verify_a_kernelbench_baseline(registry, keys):

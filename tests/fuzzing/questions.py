@@ -4,10 +4,13 @@ import json
 import tempfile
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 from kernelindex import Index
-from kernelindex.bench.reruns.jobs import RecordingJob, read_measured
-from kernelindex.bench.reruns.remeasured import remeasured
+from kernelindex.bench.checks.errors import Tolerance
+from kernelindex.bench.planning.plan import stored_entry
+from kernelindex.bench.protocols import protocol_of
+from kernelindex.bench.rerun import Rerun, read_measurements
 from kernelindex.format.findings import Place
 from kernelindex.format.manifests import make_manifest
 from kernelindex.format.parsing.documents import Document, Origin
@@ -100,24 +103,34 @@ def bundles(data):
 
 _ORIGIN = Origin(Place("made.json"))
 _PROTOCOL = made.protocol(measurement={"timer": "cuda_events", "primaryStatistic": "median", "samples": 7})
-_JOB = RecordingJob(
+_ORIGINAL = SimpleNamespace(
     operation=make_manifest(Document(made.operation(), _ORIGIN)),
-    workload=make_manifest(Document(made.workload(), _ORIGIN)),
+    workload=make_manifest(Document(made.workload(correctness={"comparator": "reference_error"}), _ORIGIN)),
     protocol=make_manifest(Document(_PROTOCOL, _ORIGIN)),
     implementation=make_manifest(Document(made.implementation(), _ORIGIN)),
-    code=b"",
-    reference=b"",
-    baseline=None,
-    input_function=None,
 )
-_RUN = {"implementation": _JOB.implementation.digest, "protocol": _JOB.protocol.digest, "status": "passed"}
-_RUN |= {"observedAt": "2026-01-02T03:04:05.000Z", "samples": [5, 6, 7, 8, 9, 10, 11], "largestError": 0.5}
-_MEASURED = {"workload": _JOB.workload.digest, "environment": made.environment()["spec"], "warnings": ["Slow."]}
+_KERNEL = _ORIGINAL.implementation
+_RERUN = Rerun(_ORIGINAL, None, {_KERNEL.digest: stored_entry("kernel", [_KERNEL], None)})
+_RUN = {
+    "implementation": _KERNEL.digest,
+    "protocol": protocol_of("monotonic_clock", 7, Tolerance(), {"threads": "2"}).digest,
+    "status": "passed",
+    "observedAt": "2026-01-02T03:04:05.000Z",
+    "samples": [5, 6, 7, 8, 9, 10, 11],
+    "errors": {"rms": 0.1, "worst": 0.2, "absolute": 0.5},
+    "remarks": ["Slow."],
+    "hostNs": 40,
+}
+_MEASURED = {
+    "workload": _ORIGINAL.workload.digest,
+    "environment": made.environment()["spec"],
+    "modes": {"threads": "2"},
+}
 
 
 def measurements(data):
     with may_refuse():
-        remeasured(_JOB, read_measured(data, Place("measured.json")), Place("measured.json"))
+        _RERUN.recording(read_measurements(data, Place("measured.json")), Place("measured.json"))
 
 
 SEEDS = {

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from kernelindex.bench.recorder import record
+from kernelindex.record import record
 from tests.builders import COMMAND, PROJECT, Registry, commit, digest, git, run
 from tests.commands.hosting.actions import Job, run_job
 from tests.keys import Key

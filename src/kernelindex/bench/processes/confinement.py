@@ -1,5 +1,6 @@
 """Confines a process, with Landlock for files and signals, and seccomp for sockets. Neither needs privileges."""
 
+import ctypes
 import errno
 import os
 import shutil
@@ -18,6 +19,9 @@ _SETTINGS = ("ld.so.*", "alternatives", "passwd", "group", "nsswitch.conf", "loc
 _TOOLKIT_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "ROCM_PATH", "CUTLASS_DIR", "LD_LIBRARY_PATH")
 _PLAIN_DEVICES = ("null", "zero", "full", "random", "urandom")
 _GPU_DEVICES = ("nvidia*", "dxg", "kfd", "dri")
+# From linux/capability.h.
+_CAPABILITIES_VERSION = 0x20080522
+_OVERRIDE_FILE_PERMISSIONS = 1 << 1
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Confinement:
         if may_signal:
             rules.allow_all_scope()
         rules.apply()
+        _drop_capabilities()
         _filter_system_calls()
 
 
@@ -57,6 +62,20 @@ def isolate_signals() -> None:
     Landlock(strict=False).add_path_rule("/", access=~AccessFs(0)).apply()
 
 
+def _drop_capabilities() -> None:
+    """Root, as in most containers, could otherwise read the variables of other processes, despite Landlock."""
+    if os.geteuid() != 0:
+        return
+    header = (ctypes.c_uint32 * 2)(_CAPABILITIES_VERSION, 0)
+    sets = (ctypes.c_uint32 * 6)()
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.capget(header, sets)
+    # It may still read a Python that another user owns, where Landlock allows that.
+    kept = sets[1] & _OVERRIDE_FILE_PERMISSIONS
+    if libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)):
+        raise OSError(ctypes.get_errno(), "The process cannot drop its capabilities.")
+
+
 def _filter_system_calls() -> None:
     """Landlock alone would leave UDP open, and sockets in the file system, such as that of ssh-agent."""
     import pyseccomp as seccomp
@@ -64,11 +83,11 @@ def _filter_system_calls() -> None:
     denied = seccomp.ERRNO(errno.EACCES)
     rules = seccomp.SyscallFilter(seccomp.ALLOW)
     rules.add_rule(denied, "socket", seccomp.Arg(0, seccomp.NE, socket.AF_UNIX))
-    # An older Landlock does not cover `truncate`.
-    for call in ("connect", "io_uring_setup", "truncate", "keyctl", "request_key"):
+    # Landlock does not cover a file's attributes, and an older one not `truncate`.
+    for call in ("connect", "io_uring_setup", "keyctl", "request_key", "truncate", "setxattr", "lsetxattr"):
         rules.add_rule(denied, call)
-    # These pretend to work, since compilers use them. So every descendant stays in the group that is stopped.
-    for call in ("setsid", "setpgid"):
+    # These pretend to work, since compilers use them. The first two keep every descendant in the group that is stopped.
+    for call in ("setsid", "setpgid", "chmod", "fchmod", "fchmodat"):
         rules.add_rule(seccomp.ERRNO(0), call)
     rules.load()
 

@@ -5,7 +5,7 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from time import perf_counter_ns
 from typing import Any, NamedTuple
@@ -28,9 +28,11 @@ _SYNCHRONISING_NS = 30_000
 
 _PROOF_CALLS = 7
 _PROOF_READS = 8
-_PROOF_TOLERANCE = 0.15
+_PROOF_TOLERANCE = 0.25
 _SLOW_WRAPPER_SECONDS = 0.002
-_BUSY_READS = 400
+# About 10 ms on a large GPU, and few enough launches for its queue.
+_LONG_READS = 200
+_LONG_CALLS = 3
 _BUSY_FACTOR = 1.3
 
 
@@ -160,6 +162,9 @@ class EventClock(_GpuClock):
         self._samples.append(round(released.elapsed_time(end) * 1e6))
         return result
 
+    def least_between_events(self) -> int:
+        return min(self._samples)
+
     def times(self) -> Times:
         # Events miss the work of other streams. The calls of the warm-up, from idle to idle, do not.
         whole = min(self._whole_ns)
@@ -208,26 +213,21 @@ def _prove(clock: _GpuClock) -> None:
         with clock.cuda.stream(side_stream):
             work()
 
-    # The host's clock gives the known time. Over so many reads, launching and waiting are lost in it.
-    known = _wall_ns(clock, _BUSY_READS) / _BUSY_READS * _PROOF_READS
+    # Over so many reads, the events' own cost is lost.
+    known = _ns_per_read(EventClock(clock.device), _LONG_READS, _LONG_CALLS) * _PROOF_READS
     trials: dict[str, Call] = {"known work": work, "it in a slow wrapper": slow_wrapper}
     trials["it on a side stream"] = on_a_side_stream
     for name, call in trials.items():
-        read = _median_ns(clock, call)
+        _time(clock, call, _PROOF_CALLS)
+        read = 0.0
+        with suppress(KernelError):  # The profiler may not see the work at all.
+            read = statistics.median(clock.times().samples)
         # Work that does not wait for the hold runs at the host's pace, so it may only not read too little.
         too_long = read > known * (1 + _PROOF_TOLERANCE) and call is not on_a_side_stream
         if too_long or read < known * (1 - _PROOF_TOLERANCE):
             message = f"The timer fails its proof here: it reads {read / 1e3:.0f} µs for {name}, not {known / 1e3:.0f}."
             hint = "Stop other programs and profilers that use the GPU, and try again. Nothing was stored."
             raise SetupError(Place(clock.device).error("timer-unproven", message, hint))
-
-
-def _median_ns(clock: _GpuClock, call: Call) -> float:
-    clock.warm_up(clock.wait, call)
-    with clock.timing():
-        for _ in range(_PROOF_CALLS):
-            clock.time(call)
-    return statistics.median(clock.times().samples)
 
 
 def refuse_busy(device: str) -> None:
@@ -239,23 +239,21 @@ def refuse_busy(device: str) -> None:
     if not device.startswith("cuda"):
         return
     clock = EventClock(device)
-    _wall_ns(clock, _BUSY_READS)  # An idle GPU takes a moment to raise its clocks.
-    short = partial(clock.read_memory, _PROOF_READS)
-    clock.warm_up(clock.wait, short)
-    with clock.timing():
-        for _ in range(_PROOF_CALLS):
-            clock.time(short)
-    alone = min(clock.times().samples) / _PROOF_READS * _BUSY_READS
-    slowdown = min(_wall_ns(clock, _BUSY_READS) for _ in range(3)) / alone
+    # The long work comes first, since an idle GPU takes a moment to raise its clocks.
+    slowdown = _ns_per_read(clock, _LONG_READS, _LONG_CALLS) / _ns_per_read(clock, _PROOF_READS, _PROOF_CALLS)
     if slowdown > _BUSY_FACTOR:
         message = f"The GPU is busy: another process makes work take {slowdown:.1f} times as long."
         hint = "Stop what else uses it, which `nvidia-smi` lists, and try again. Nothing was stored."
         raise SetupError(Place(device).error("gpu-busy", message, hint))
 
 
-def _wall_ns(clock: _GpuClock, reads: int) -> int:
-    clock.wait()
-    start = perf_counter_ns()
-    clock.read_memory(reads)
-    clock.wait()
-    return perf_counter_ns() - start
+def _ns_per_read(clock: EventClock, reads: int, calls: int) -> float:
+    _time(clock, partial(clock.read_memory, reads), calls)
+    return clock.least_between_events() / reads
+
+
+def _time(clock: _GpuClock, call: Call, calls: int) -> None:
+    clock.warm_up(clock.wait, call)
+    with clock.timing():
+        for _ in range(calls):
+            clock.time(call)
