@@ -242,7 +242,8 @@ def test_an_input_of_6_gigabytes_is_measured():
 
 NVRTC = """
 import torch
-code = 'extern "C" __global__ void twice(float* x, float* y) { int i = blockIdx.x * 256 + threadIdx.x; y[i] = 2 * x[i]; }'
+code = 'extern "C" __global__ void twice(float* x, float* y)'
+code += '{ int i = blockIdx.x * 256 + threadIdx.x; y[i] = 2 * x[i]; }'
 twice = torch.cuda._compile_kernel(code.replace("x[i]", WRONG), "twice")
 
 def kernel(x):

@@ -1,5 +1,5 @@
 # Reruns merged runs on your own GPU, signs what was measured, and opens a pull request.
-# `measure` runs strangers' code, and it is no sandbox. Read the code of each run before you name it.
+# `measure` runs strangers' code, confined. Read the code of each run before you name it.
 #
 # It needs a self-hosted machine, and an environment `runner` that is limited to the default branch.
 # That environment holds the secret RERUN_KEY, a runner's private key, and the variable RERUN_AUTHOR, its handle.
