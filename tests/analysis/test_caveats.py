@@ -66,6 +66,6 @@ def test_only_an_index_of_an_earlier_version_may_lack_it(published, monkeypatch)
     with monkeypatch.context() as earlier:
         earlier.setattr(groups, "caveat_of", lambda run, protocol: run.labels.get("caveat"))
         generator = published.build("--no-site", "--no-cache")["generator"]
-    for versions, exit_code in [((generator,), 0), ((), 1)]:
-        monkeypatch.setattr("kernelindex.index.earlier._WITH_LABELS_AS_CAVEATS", versions)
-        assert report("verify", published.root / "site").exit_code == exit_code
+    assert report("verify", published.root / "site").exit_code == 1
+    monkeypatch.setattr("kernelindex.index.earlier._GENERATOR", generator)
+    assert report("verify", published.root / "site").exit_code == 0

@@ -57,12 +57,12 @@ class Journal:
 def measure_plan(plan: Plan, lab: Laboratory, samples: int, journal: Journal, progress: Progress) -> Recording:
     """Raises RefusedError if no case can be measured."""
 
-    def measure(case: Case) -> Recording:
-        progress("Measuring cases", plan.cases.index(case), len(plan.cases))
+    def measure(done: int, case: Case) -> Recording:
+        progress("Measuring cases", done, len(plan.cases))
         method = Method(case.tolerance, samples)
         sources = [entry.source for entry in case.entries]
         machine = lab.environment(lab.device_for(case.recipe, case.place), "torch")
-        identity = case.recipe, sources, method, case.modes, machine.digest, lab.session.time_limit
+        identity = case.recipe, sources, method, case.modes, case.label, machine.digest, lab.session.time_limit
         measured = journal.kept_or(identity, lambda: lab.measure(case.recipe, sources, method, case.place, case.modes))
         operation, workload = case.describe(measured.signature)
         protocol = protocol_of(measured.timer, samples, case.tolerance, measured.modes)
@@ -70,7 +70,12 @@ def measure_plan(plan: Plan, lab: Laboratory, samples: int, journal: Journal, pr
         entrants = [entry.entrant for entry in case.entries]
         return recording_of(setting, entrants, measured.outcomes, with_exceptions=lab.session.is_confined)
 
-    recordings = each_case((case.label, partial(measure, case)) for case in plan.cases)
+    cases: dict[str, Callable[[], Recording]] = {}
+    for number, case in enumerate(plan.cases):
+        # Two workloads may differ only in what their titles leave out.
+        label = f"{case.label} (case {number + 1})" if case.label in cases else case.label
+        cases[label] = partial(measure, number, case)
+    recordings = each_case(cases.items())
     return joined(Recording({}, (), plan.files, tuple(plan.findings)), recordings)
 
 

@@ -16,7 +16,7 @@ from kernelindex.bench.laboratory import Laboratory, require_packages
 from kernelindex.bench.machine.environment import environment_of
 from kernelindex.bench.planning.plan import Entry, stored_entry
 from kernelindex.bench.problems import kernelbench_timing, stored
-from kernelindex.bench.problems.recipe import Recipe
+from kernelindex.bench.problems.recipe import Recipe, WithInputs
 from kernelindex.bench.problems.sources import ReadArtifact, reference_digest, source_digest, source_of
 from kernelindex.bench.processes.session import Task
 from kernelindex.bench.protocols import HARNESS, RECORDER_OF_0_1, TIMER_NOTES, protocol_of
@@ -143,6 +143,9 @@ class Rerun:
         place = Place(original.run.name)
         require_packages(self.packages, place)
         was_on_a_cpu = original.protocol.spec["measurement"]["timer"] == MONOTONIC
+        if not was_on_a_cpu and isinstance(self.recipe, WithInputs) and lab.device_for(self.recipe, place) == "cpu":
+            message = "Its stored inputs are made on a GPU, and PyTorch finds none here."
+            raise SetupError(place.error("no-cuda", message, "Rerun it on a machine with that GPU."))
         measured = lab.measure(
             self.recipe,
             [entry.source for entry in self.entries.values()],

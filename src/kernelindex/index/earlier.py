@@ -1,22 +1,19 @@
-"""What differs in an index that an earlier version built. Nothing else in the package knows of those.
+"""What differs in an index that version 0.1.0 built. Nothing else in the package knows of those.
 
-In 0.1.0, `lead` was judged against any other implementation, also a kernel's own last revision, and `speedup` was
+There, `lead` was judged against any other implementation, also a kernel's own last revision, and `speedup` was
 always over the group's best baseline. Today's values were in `standing` and `pairedSpeedup`, where it had those at all.
-
-Up to 0.2.0, a run's `caveat` could be its label alone.
+A run's `caveat` was its label alone.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from kernelindex.analysis.caveats import LAUNCH_TIME_CAVEAT
 from kernelindex.analysis.leads import by_implementation, direction_of, lead_by_figures, top_two
 from kernelindex.analysis.ranking import finite_ratio
 from kernelindex.format.published.index import Group, Header, Outcome, Run
 
 _GENERATOR = "kernelindex-registry 0.1.0"
-_WITH_LABELS_AS_CAVEATS = (_GENERATOR, "kernelindex-registry 0.2.0")
 
 _Run = TypeVar("_Run", bound=Run)
 _Outcome = TypeVar("_Outcome", bound=Outcome)
@@ -42,13 +39,6 @@ def upgraded_run(run: _Run) -> _Run:
         owner = f"{implementation.project.name}/" if implementation.project else ""
         implementation = replace(implementation, kernel=owner + implementation.label)
     return replace(run, implementation=implementation, speedup=run.paired_speedup or run.speedup)
-
-
-def has_labels_as_caveats(header: Header, caveats: Iterable[object]) -> bool:
-    """Say whether an operation, whose runs have these caveats, was published before a protocol could give one."""
-    if header.generator not in _WITH_LABELS_AS_CAVEATS:
-        return False
-    return not any(str(caveat).startswith(LAUNCH_TIME_CAVEAT) for caveat in caveats)
 
 
 def with_labels_as_caveats(group: Group, labels: Mapping[str, str | None]) -> Group:

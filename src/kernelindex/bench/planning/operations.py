@@ -61,10 +61,7 @@ def plan_operation(
         raise wrong_argument("--size", "No published workload has those sizes.", hint)
 
     entries = [published.baseline(cases[0].recipe.code), *own, *rivals]
-    by_label: dict[str, Case] = {}
-    for case in cases:
-        by_label.setdefault(case.label, replace(case, entries=entries))
-    plan.cases += by_label.values()
+    plan.cases += [replace(case, entries=entries) for case in cases]
     return plan
 
 

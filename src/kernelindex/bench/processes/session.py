@@ -123,9 +123,11 @@ class Session:
                     socket.send_fds(self._control.socket, [b"."], [theirs.fileno()])
                 self._control.send_bytes(pickle.dumps(order))
                 self._control.receive()
-                message = self._last_message(Channel(ours), task)
-                self._control.send()
-                *exit_codes, referee_code = self._control.receive()["exitCodes"]
+                try:
+                    message = self._last_message(Channel(ours), task)
+                finally:
+                    self._control.send()
+                    *exit_codes, referee_code = self._control.receive()["exitCodes"]
             except ConnectionError:
                 text = f"The process that starts kernels has ended. {_last_line(self._folder / 'server.txt')}"
                 hint = "Check that this Python can import the problem's library."

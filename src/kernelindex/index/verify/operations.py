@@ -15,7 +15,7 @@ from kernelindex.format.published import paths
 from kernelindex.format.published.dossier import Signers
 from kernelindex.format.published.index import Catalog, CatalogEntry, Counts, Group
 from kernelindex.format.serialise import to_json
-from kernelindex.index.earlier import as_published_earlier, has_labels_as_caveats, is_earlier, with_labels_as_caveats
+from kernelindex.index.earlier import as_published_earlier, is_earlier, with_labels_as_caveats
 from kernelindex.index.publish import catalog_entry, operation_files
 from kernelindex.index.reader import strict_json
 from kernelindex.index.verify.comparing import Comparer, list_at, runs_in
@@ -87,7 +87,7 @@ def _compare(files: IndexFiles, rebuilder: Rebuilder, comparer: Comparer, publis
     for listed in published.groups:
         runs.update(listed.runs)
     manifest = content.get("manifest")
-    caveats = [get_at(run, ("caveat",)) for group in list_at(content, "groups") for run in list_at(group, "runs")]
+
     del content  # For a large operation, this frees hundreds of megabytes.
     rebuilt = rebuilder.rebuild(path, manifest, runs)
     partition = rebuilt.partition
@@ -95,7 +95,6 @@ def _compare(files: IndexFiles, rebuilder: Rebuilder, comparer: Comparer, publis
     groups = ranked_groups(partition, context)
     if is_earlier(catalog):
         groups = [as_published_earlier(group, catalog.policy.minimum_effect) for group in groups]
-    if has_labels_as_caveats(catalog, caveats):
         labels = {resolved.run.digest: resolved.run.labels.get("caveat") for resolved in partition.runs}
         groups = [with_labels_as_caveats(group, labels) for group in groups]
 
