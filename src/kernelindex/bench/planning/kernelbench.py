@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -71,7 +71,10 @@ def _clone_with(file: Path, code: bytes) -> Checkout | None:
         return None
     checkout = Checkout(clone, "HEAD", with_timings=False)
     path = file.relative_to(clone).as_posix()
-    return checkout if checkout.blob(path) and checkout.read(path).replace(b"\r\n", b"\n") == code else None
+    if not path.startswith(f"{PROBLEMS}/") or not checkout.blob(path):
+        return None
+    committed = checkout.read(path).replace(b"\r\n", b"\n")
+    return checkout if committed == code else None
 
 
 def plan_run(clone: Path, folders: Sequence[Path], options: Options, stored: Iterable[Manifest]) -> Plan:
@@ -87,30 +90,46 @@ def plan_run(clone: Path, folders: Sequence[Path], options: Options, stored: Ite
         raise SetupError(replace(refusal.findings[0], hint=hint)) from None
     by_problem: dict[tuple[str, int, int], list[Entry]] = defaultdict(list)
     for given in folders:
-        files = sorted(given.iterdir()) if given.is_dir() else [given]
-        matches = [(file, match) for file in files if (match := _GENERATED.fullmatch(file.name))]
-        if not matches:
-            hint = "Give the folder of a run, with files such as level_1_problem_2_sample_0_kernel.py."
-            raise wrong_argument(str(given), "There is no generated kernel here.", hint)
-        folder = matches[0][0].parent
-        generation = generation_of(folder / "eval_results.json", None, None, None)
-        writer = options.project or generation.model or folder.resolve().name
-        for file, match in matches:
-            level, number, sample = map(int, match.groups())
-            entry = _generated(plan, file, sample, writer, generation.model, generation.run_name, options)
-            if len(folders) > 1:
-                entry = replace(entry, entrant=replace(entry.entrant, name=f"{folder.resolve().name}/{file.stem}"))
-            for precision in _precisions(options, generation.precision):
-                by_problem[precision, level, number].append(entry)
+        for precision, level, number, entry in _generated_in(plan, given, options, len(folders) > 1):
+            by_problem[precision, level, number].append(entry)
 
     operations = list(stored)
-    problems = {precision: mapping.Problems(checkout, operations, precision) for precision, _, _ in by_problem}
-    for (precision, level, number), entries in sorted(by_problem.items(), key=lambda item: item[0]):
+    precisions = {precision for precision, _, _ in by_problem}
+    problems = {precision: mapping.Problems(checkout, operations, precision) for precision in precisions}
+    for precision, level, number in sorted(by_problem):
+        entries = by_problem[precision, level, number]
         origin = Origin(Place(entries[0].source.path or ""))
-        module = problems[precision].numbered(f"level{level}", number, origin)
+        try:
+            module = problems[precision].numbered(f"level{level}", number, origin)
+        except RefusedError as refusal:
+            hint = "Check the file's name, and that the clone is the one that it was generated for."
+            raise RefusedError(replace(refusal.findings[0], hint=hint)) from None
         case = _case(plan, checkout, problems[precision], f"level{level}", module, precision)
         plan.cases.append(replace(case, entries=[*case.entries, *entries]))
     return plan
+
+
+def _generated_in(
+    plan: Plan, given: Path, options: Options, is_one_of_several: bool
+) -> Iterator[tuple[str, int, int, Entry]]:
+    """Yield each kernel of a run's folder, or one such file, after its precision, its level and its problem."""
+    files = sorted(given.iterdir()) if given.is_dir() else [given]
+    matches = [match for file in files if file.is_file() and (match := _GENERATED.fullmatch(file.name))]
+    if not matches:
+        hint = "Give the folder of a run, with files such as level_1_problem_2_sample_0_kernel.py."
+        raise wrong_argument(str(given), "There is no generated kernel here.", hint)
+    folder = files[0].parent
+    generation = generation_of(folder / "eval_results.json", None, None, None)
+    writer = options.project or generation.model or folder.resolve().name
+    for match in matches:
+        file = folder / match[0]
+        level, number, sample = map(int, match.groups())
+        entry = _generated(plan, file, sample, writer, generation.model, generation.run_name, options)
+        if is_one_of_several:
+            name = f"{folder.resolve().name}/{file.stem}"
+            entry = replace(entry, entrant=replace(entry.entrant, name=name))
+        for precision in _precisions(options, generation.precision):
+            yield precision, level, number, entry
 
 
 def _precisions(options: Options, default: str | None) -> list[str]:

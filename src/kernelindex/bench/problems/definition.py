@@ -4,6 +4,7 @@ import importlib
 import json
 import math
 import re
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,14 +15,21 @@ from kernelindex.bench import arrays
 from kernelindex.bench.arrays import Layout
 from kernelindex.bench.calling.runner import WithOutputArguments
 from kernelindex.bench.checks.oracle import Problem
-from kernelindex.bench.problems.recipe import Recipe, native_dtype
+from kernelindex.bench.problems.recipe import Recipe, native_dtype, on_device
 from kernelindex.bench.problems.sources import KernelSource, load_kernel, load_module, takes_outputs
 from kernelindex.format.findings import wrong_argument
 from kernelindex.format.naming import token
 
 REFERENCE_URI = "definition:reference"
-RANDOM, CUSTOM, RAW = "random", "custom", "raw"
-"""The generators of a workload's tensors. The file of `custom` says how to call the definition's own function."""
+
+# The generators of a workload's tensors.
+RANDOM = "random"
+RANDOM_0D = "random_0d"
+"""A tensor with the shape []. Without any shape, a random input is a plain number."""
+CUSTOM = "custom"
+"""Its file says how to call the definition's own function."""
+RAW = "raw"
+"""Its file is its bytes."""
 
 # Random inputs are normal, but for those whose name says that they cannot be. Each gets normal values and PyTorch.
 _WEIGHTS = re.compile(r"(.*_)?(weight|proj|weight_matrix)s?\d*")
@@ -93,18 +101,40 @@ class Definition(Recipe):
             elif one.generator == CUSTOM:
                 call = json.loads(one.content)
                 custom = custom or getattr(module, call["function"])(call["arguments"], torch.device(device))
-                value = custom[call["input"]]
-                made[name] = value.to(device) if isinstance(value, torch.Tensor) else value
+                made[name] = _custom_input(custom, call, device)
             elif one.generator == RAW:
-                raw = torch.frombuffer(bytearray(one.content), dtype=native_dtype(one.dtype, "torch"))
-                made[name] = raw.reshape(one.shape).to(device)
+                made[name] = _raw(one, torch).to(device)
+            elif one.generator == RANDOM and not one.shape:
+                made[name] = _random_number(one, torch)
             else:
                 made[name] = _random(one, device, torch)
         return made
 
 
+def _custom_input(made: object, call: Mapping[str, Any], device: str) -> Any:
+    if not isinstance(made, Mapping) or call["input"] not in made:
+        message = f"The definition's `{call['function']}` gives no input `{call['input']}`."
+        raise wrong_argument("inputs", message, "Return a dict of the inputs, by name.")
+    return on_device(made[call["input"]], device)
+
+
+def _raw(tensor: Tensor, torch: Any) -> Any:
+    dtype = native_dtype(tensor.dtype, "torch")
+    if not tensor.content:  # `frombuffer` refuses no bytes.
+        return torch.empty(0, dtype=dtype).reshape(tensor.shape)
+    return torch.frombuffer(bytearray(tensor.content), dtype=dtype).reshape(tensor.shape)
+
+
+def _random_number(scalar: Tensor, torch: Any) -> Any:
+    """Return the same number for every seed. Otherwise the tensors of another seed would be another workload."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(zlib.crc32(scalar.name.encode()))
+        return _random(scalar, "cpu", torch).item()
+
+
 def _layout(tensor: Tensor, device: str) -> Layout:
-    return Layout("torch", str(native_dtype(tensor.dtype, "torch")).removeprefix("torch."), tensor.shape, device)
+    dtype = str(native_dtype(tensor.dtype, "torch")).removeprefix("torch.")
+    return Layout("torch", dtype, tensor.shape, device)
 
 
 def _structure_of(name: str) -> Callable[[Any, Any], Any] | None:

@@ -29,6 +29,7 @@ RETURNING = "returns_outputs"
 COMPILE_OPTIONS = "compile_options.json"
 """In a solution's bundle, the flags for its compiler."""
 _COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
+_HEADERS = (".cuh", ".h", ".hpp")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class KernelSource:
 
     @property
     def is_compiled(self) -> bool:
-        return (self.path or "").endswith(_COMPILED)
+        return (self.path or "").endswith(_COMPILED + _HEADERS)
 
     def packages(self) -> list[str]:
         """Return the installed packages that it needs. Nothing is executed."""
@@ -55,7 +56,9 @@ class KernelSource:
         needed = set(packages_needed(codes))
         if len(self.files) > 1:
             needed -= own
-        return sorted(needed | {"torch", "ninja"} if self.is_compiled else needed)
+        if self.is_compiled:
+            needed |= {"torch", "ninja"}
+        return sorted(needed)
 
     def obstacles(self, is_recorded: bool) -> list[str]:
         """Say why it cannot be run. Nothing is executed."""
@@ -78,10 +81,13 @@ def source_of(implementation: Manifest, operation: Manifest, read: ReadArtifact)
         return None
     name = implementation.spec["source"].get("fileName", "kernel.py")
     called = implementation.spec["callable"]
-    texts = bundled_texts(name, content)
-    files = {path: text.encode() for path, text in texts.items()} if texts else {called.get("path", name): content}
-    is_reference = digest == reference_digest(operation) and called.get("interface") != KERNEL_FILE
-    return KernelSource(files, called.get("path"), called.get("symbol"), called.get("interface"), is_reference)
+    files = {called.get("path", name): content}
+    if texts := bundled_texts(name, content):
+        files = {path: text.encode() for path, text in texts.items()}
+    interface = called.get("interface")
+    is_own_entry = interface in (KERNEL_FILE, DESTINATION_PASSING, RETURNING)
+    is_reference = digest == reference_digest(operation) and not is_own_entry
+    return KernelSource(files, called.get("path"), called.get("symbol"), interface, is_reference)
 
 
 def reference_digest(operation: Manifest) -> str | None:
@@ -113,19 +119,39 @@ def missing_packages(packages: Iterable[str]) -> list[str]:
 def load_module(files: Mapping[str, bytes], path: str, folder: Path, package: str) -> ModuleType:
     """Write the files below `folder`, and run one as a module. Raises whatever it raises."""
     root = _written(files, folder / package)
-    parts = (package, *PurePosixPath(path).parent.parts)
-    for depth in range(1, len(parts) + 1):  # So that relative imports work.
-        parent = sys.modules.setdefault(".".join(parts[:depth]), ModuleType(".".join(parts[:depth])))
-        parent.__path__ = [str(root.joinpath(*parts[1:depth]))]
     if len(files) > 1:
         # Last, so that a file such as triton.py does not hide the library.
         sys.path += [str((root / path).parent), str(root)]
-    module = ModuleType(".".join((*parts, "entry")))
-    module.__file__ = str(root / path)
-    module.__package__ = ".".join(parts)
-    sys.modules[module.__name__] = module  # Dataclasses, Triton and `torch.compile` look for it there.
-    exec(compile(files[path], module.__file__, "exec", dont_inherit=True), vars(module))
+    entry = PurePosixPath(path)
+    # `torch.compile` writes a module's name into code.
+    stem = entry.stem if entry.stem.isidentifier() else "entry"
+    parent = ".".join((package, *entry.parent.parts))
+    name = f"{parent}.{stem}"
+    sys.modules.pop(name, None)
+
+    # Its folders are packages, so that relative imports work.
+    for inner in reversed(entry.parents):
+        outer = ModuleType(".".join((package, *inner.parts)))
+        outer.__path__ = [str(root / inner)]
+        outer.__package__ = outer.__name__
+        sys.modules[outer.__name__] = outer
+        start = str(inner / "__init__.py")
+        if start in files:
+            _execute(outer, files[start], root / start)
+    if stem == "__init__":
+        return sys.modules[parent]
+    if name in sys.modules:  # An __init__.py has imported it.
+        return sys.modules[name]
+    module = ModuleType(name)
+    module.__package__ = parent
+    sys.modules[name] = module  # Dataclasses, Triton and `torch.compile` look for it there.
+    _execute(module, files[path], root / path)
     return module
+
+
+def _execute(module: ModuleType, code: bytes, file: Path) -> None:
+    module.__file__ = str(file)
+    exec(compile(code, module.__file__, "exec", dont_inherit=True), vars(module))
 
 
 def _written(files: Mapping[str, bytes], root: Path) -> Path:
@@ -152,8 +178,9 @@ def load_kernel(source: KernelSource, folder: Path, name: str = "kernel") -> tup
         return member(_compiled(source, folder), source.symbol or name), False
     files = source.files if source.path else {"kernel.py": source.only_text}
     module = load_module(files, source.path or "kernel.py", folder, "kernel_files")
-    is_solution = source.interface != KERNEL_FILE and name == "kernel"
-    return member(module, source.symbol or name if is_solution else name), bool(getattr(module, "OVERWRITES", False))
+    if source.interface != KERNEL_FILE and name == "kernel":  # A solution names its own entry point.
+        name = source.symbol or name
+    return member(module, name), bool(getattr(module, "OVERWRITES", False))
 
 
 def _compiled(source: KernelSource, folder: Path) -> object:
@@ -174,11 +201,15 @@ def _compiled(source: KernelSource, folder: Path) -> object:
 
 
 def takes_outputs(function: Callable[..., Any], source: KernelSource, input_count: int) -> bool:
-    """Return whether a solution is destination-passing. An imported one does not say, so its signature tells."""
-    if source.interface:
+    """Return whether a kernel is destination-passing. Where it does not say, its signature tells."""
+    if source.interface in (DESTINATION_PASSING, RETURNING):
         return source.interface == DESTINATION_PASSING
     if source.is_compiled:
         return "-> None" in (function.__doc__ or "")
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # PyTorch's own functions have none.
+        return False
     positional = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    parameters = inspect.signature(function).parameters.values()
-    return sum(one.kind in positional and one.default is one.empty for one in parameters) > input_count
+    needed = [one for one in parameters if one.kind in positional and one.default is one.empty]
+    return len(needed) > input_count

@@ -149,16 +149,24 @@ def _with_workload(
     for argument in operation.spec["inputs"]:
         name = argument["name"]
         if scalar := workload.spec.get("scalars", {}).get(name):
-            kind = bool if scalar["dtype"] == "bool" else int if "int" in scalar["dtype"] else float
-            inputs[name] = kind(scalar["value"])
+            inputs[name] = _number(scalar)
             continue
-        data = get_at(workload.spec, ("tensors", name, "data")) or {"generator": definition.RANDOM}
+        data = get_at(workload.spec, ("tensors", name, "data")) or {}
+        generator = data.get("generator", definition.RANDOM)
         content = _cited(data, read)
-        if data["generator"] != definition.RANDOM and content is None:
+        is_random = generator in (definition.RANDOM, definition.RANDOM_0D)
+        is_stored = generator in (definition.CUSTOM, definition.RAW) and content is not None
+        if not is_random and not is_stored:
             raise NotStoredError(f"the values of its input {name} are not stored")
-        inputs[name] = replace(_tensor(argument, sizes), generator=data["generator"], content=content or b"")
+        inputs[name] = replace(_tensor(argument, sizes), generator=generator, content=content or b"")
     outputs = tuple(_tensor(argument, sizes) for argument in operation.spec["outputs"])
     return replace(recipe, inputs=inputs, outputs=outputs)
+
+
+def _number(scalar: Mapping[str, Any]) -> bool | int | float:
+    if scalar["dtype"] == "bool":
+        return bool(scalar["value"])
+    return int(scalar["value"]) if "int" in scalar["dtype"] else float(scalar["value"])
 
 
 def _cited(data: Mapping[str, Any], read: ReadArtifact) -> bytes | None:
