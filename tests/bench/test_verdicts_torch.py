@@ -192,6 +192,9 @@ CASES = {
     "attention": Case(attention, lambda: [2 * one for one in heads()], {"flash": flash_attention}),
     "attention backward": Case(attention, heads, {"flash": flash_attention}, backward=True),
     "attention backward, exact inside": Case(in_fp32(attention), heads, {"flash": flash_attention}, backward=True),
+    "attention backward in fp16": Case(
+        in_fp32(attention), partial(heads, FP16), {"flash": flash_attention}, backward=True
+    ),
     "attention in fp32": Case(
         attention,
         partial(heads, FP32),
@@ -365,3 +368,11 @@ def test_a_failure_names_its_variation_and_how_to_fix_an_input():
     problem = replace(CASES["rope"], fixed=()).results()["by half tables"].problem
     assert problem.startswith("With other values in the same arrays")
     assert "FIXED" in problem
+
+
+def test_a_saturated_softmax_s_gradient_need_only_be_finite():
+    def inputs(seed):
+        torch.manual_seed(1000 + seed)  # On these, flash attention's gradient for large values is all rounding.
+        return heads()
+
+    assert replace(CASES["attention backward, exact inside"], inputs=inputs).misjudged() == {}

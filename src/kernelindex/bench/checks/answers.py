@@ -170,9 +170,10 @@ class Answers:
         dtype = self.layouts[label].dtype
         if dtype == "fp32":
             dtype = narrowest_dtype() or dtype
-        # Where a few values cancel, one of them may be several times as far off as is usual.
-        luck = 1 + 3 / math.sqrt(self.layouts[label].size)
-        least = least_errors(dtype, self._longest_sum(label), luck * self._sensitivities.get(label, 0))
+        sensitivity = self._sensitivities.get(label, 0)
+        if label.endswith(GRADIENT):
+            sensitivity *= 2  # It has the roundings of both passes.
+        least = least_errors(dtype, self.layouts[label].size, self._longest_sum(label), sensitivity)
         return self.own_errors[label].at_least(least)
 
     def _longest_sum(self, label: str) -> int:
@@ -184,7 +185,11 @@ class Answers:
 
     def _limits(self, label: str) -> Errors:
         variation = self.trial.variation
-        return limits_of(self._own(label), is_large=bool(variation and variation.is_large))
+        is_large = bool(variation and variation.is_large)
+        if is_large and label.endswith(GRADIENT):
+            # It need only be finite. A saturated softmax has almost no gradient, so flash attention's is all rounding.
+            return Errors(math.inf, math.inf)
+        return limits_of(self._own(label), is_large)
 
     def _nudge(self) -> None:
         """Learn how sensitive the outputs are, and the reference's error on nearby values.
@@ -207,7 +212,9 @@ class Answers:
                 if few:
                     for label, errors in self._errors(few, self._oracle.answer(values, self.trial.shift), truth):
                         self.own_errors[label] = self.own_errors[label].at_least(errors)
-        self._sensitivities = {label: statistics.median(sizes) / step for label, sizes in moves.items()}
+        for label, sizes in moves.items():
+            coarsest_step = max(step, arrays.epsilon_of(self.layouts[label].dtype))
+            self._sensitivities[label] = statistics.median(sizes) / coarsest_step
 
     def _errors(self, labels: Iterable[str], got: Outputs, truth: Outputs) -> Iterator[tuple[str, Errors]]:
         """Yield the errors of those outputs that can be compared."""

@@ -85,7 +85,7 @@ class Errors:
         return self.rms <= limits.rms and self.worst <= limits.worst and self.worst < math.inf
 
 
-def least_errors(dtype: str, longest_sum: int, sensitivity: float) -> Errors:
+def least_errors(dtype: str, size: int, longest_sum: int, sensitivity: float) -> Errors:
     """Return what the reference's errors count as, if they are smaller.
 
     `sensitivity` is how many times as far the output moves as the inputs, when those are nudged.
@@ -93,7 +93,10 @@ def least_errors(dtype: str, longest_sum: int, sensitivity: float) -> Errors:
     epsilon = arrays.epsilon_of(dtype)
     # A sensitive output magnifies a kernel's roundings too. It may lose a third of its digits that way, and no more,
     # since a jump in the operation looks endlessly sensitive.
-    least = epsilon * min(max(sensitivity / 2, 1), epsilon ** (-1 / 3))
+    growth = min(sensitivity / 2, epsilon ** (-1 / 3))
+    # Among few values, one that nearly cancels is not averaged away.
+    luck = 1 + 3 / math.sqrt(size)
+    least = epsilon * max(growth * luck, 1)
     if epsilon <= arrays.epsilon_of("fp32"):
         least *= min(max(math.sqrt(longest_sum) / 2, _FEWEST_EPSILONS), _MOST_EPSILONS)
     return Errors(least / 4, least)
