@@ -205,6 +205,7 @@ def test_where_nothing_can_confine_it_refuses_until_it_is_told(registry, monkeyp
         ("import numpy as np", "import numpy as np\nimport os.nothing", 2, "ModuleNotFoundError"),
         ("(Rows, width))", "(rows, width))", 9, "NameError"),
         ("np.tanh(x)", "np.tanh(x, 1, 2)", 13, "TypeError"),
+        ("np.tanh(x)", "setattr(__import__('time'), 'time', int)", 1, "It changes time"),
         ("def reference", "def baseline", 1, "no function `reference`"),
         ("[16, 32]", "[16.5]", 1, "no size"),
         ('["fp32"]', '["bf16"]', 1, "numpy has no dtype `bf16`"),

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -62,7 +63,7 @@ def measure_plan(plan: Plan, lab: Laboratory, samples: int, journal: Journal, pr
         method = Method(case.tolerance, samples)
         sources = [entry.source for entry in case.entries]
         machine = lab.environment(lab.device_for(case.recipe, case.place), "torch")
-        identity = case.recipe, sources, method, case.modes, case.label, machine.digest, lab.session.time_limit
+        identity = case.recipe, sources, method, case.modes, machine.digest, lab.session.time_limit
         measured = journal.kept_or(identity, lambda: lab.measure(case.recipe, sources, method, case.place, case.modes))
         operation, workload = case.describe(measured.signature)
         protocol = protocol_of(measured.timer, samples, case.tolerance, measured.modes)
@@ -71,9 +72,11 @@ def measure_plan(plan: Plan, lab: Laboratory, samples: int, journal: Journal, pr
         return recording_of(setting, entrants, measured.outcomes, with_exceptions=lab.session.is_confined)
 
     cases: dict[str, Callable[[], Recording]] = {}
+    seen: Counter[str] = Counter()
     for number, case in enumerate(plan.cases):
-        # Two workloads may differ only in what their titles leave out.
-        label = f"{case.label} (case {number + 1})" if case.label in cases else case.label
+        # Two workloads may differ only in what their titles leave out, such as a scalar.
+        seen[case.label] += 1
+        label = f"{case.label} #{seen[case.label]}" if case.label in cases else case.label
         cases[label] = partial(measure, number, case)
     recordings = each_case(cases.items())
     return joined(Recording({}, (), plan.files, tuple(plan.findings)), recordings)

@@ -26,6 +26,7 @@ _MAX_PROBLEM = 600
 _MAX_CAVEAT = 200
 _MAX_DEVICE_KERNELS = 12
 _MAX_KERNEL_NAME = 120
+_SCRATCH = re.compile(r"/\S*/kernel_files/")
 _FOLDERS = re.compile(r"(?<![\w.])(?:[A-Za-z]:|~)?(?:[/\\][^\s/\\'\":]+)+[/\\]")
 
 
@@ -114,6 +115,7 @@ def _result(
     description = _device_kernels(outcome.device_kernels)
     if outcome.status != "passed":
         problem = inert((outcome.problem or outcome.status)[:_MAX_PROBLEM])
+        problem = _SCRATCH.sub("", problem)
         description = _FOLDERS.sub("", problem)
         if outcome.status in CRASHES and not with_exceptions and (kind := re.match(r"\w+(?=: )", problem)):
             description = f"It raises {kind[0]}."

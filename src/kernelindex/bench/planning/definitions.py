@@ -3,10 +3,9 @@
 import json
 import symtable
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from kernelindex.bench.planning.plan import (
     Options,
     Plan,
     known_setting,
+    label_of,
     reference_entry,
     refuse_options,
     stored_entry,
@@ -88,7 +88,7 @@ def plan_definition(path: Path, given: Sequence[Path], options: Options) -> Plan
         except stored.NotStoredError as error:
             message = f"It cannot be run: {error}."
             raise _bad_problem(record, (), message, "Check it against the definition.") from None
-        label = _label(workload, {case.label for case in plan.cases})
+        label = label_of(workload)
         describe = known_setting(operation, workload)
         plan.cases.append(Case(label, Place(str(path)), recipe, describe, all_entries, stored.tolerance_of(workload)))
         if get_at(record.value, ("tolerance", "max_error_cap")) is not None:
@@ -120,13 +120,6 @@ def _reference(definition: Document) -> bytes:
             message = f"The reference has no function {shown(function)}."
             raise _bad_problem(definition, ("reference",), message, "Define it at the top level.")
     return code.encode()
-
-
-def _label(workload: Manifest, taken: Collection[str]) -> str:
-    """Return a name for a case that no other has. Workloads of the same sizes may differ in a scalar."""
-    label = workload.title.replace(" = ", "=").replace(" · ", " ")
-    numbered = (f"{label} #{number}" for number in count(2))
-    return next(one for one in chain([label], numbered) if one not in taken)
 
 
 def _workloads_beside(definition: Path) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from kernelindex.bench.checks.errors import Tolerance
 from kernelindex.bench.checks.oracle import Signature
 from kernelindex.bench.laboratory import Laboratory
-from kernelindex.bench.planning.plan import Case, Options, Plan, known_setting, refuse_options
+from kernelindex.bench.planning.plan import Case, Options, Plan, known_setting, label_of, refuse_options
 from kernelindex.bench.planning.problem_files import chosen_sizes, data_of, settings_of
 from kernelindex.bench.planning.published import Published, matches_sizes
 from kernelindex.bench.problems import stored
@@ -38,7 +38,7 @@ def plan_operation(
             obstacles |= dict.fromkeys(error.args)
             continue
         workloads.append(workload)
-        label = workload.title.replace(" = ", "=").replace(" · ", " ")
+        label = label_of(workload)
         describe = known_setting(operation, workload)
         cases.append(Case(label, place, recipe, describe, [], stored.tolerance_of(workload), published.modes(workload)))
     if not cases:

@@ -195,6 +195,10 @@ def stored_entry(name: str, manifests: Sequence[Manifest], source: KernelSource,
     return Entry(Entrant(name, lambda operation: manifests, is_baseline), source)
 
 
+def label_of(workload: Manifest) -> str:
+    return workload.title.replace(" = ", "=").replace(" · ", " ")
+
+
 def known_setting(operation: Manifest, workload: Manifest) -> Describe:
     def describe(signature: Signature) -> tuple[Manifest, Manifest]:
         check_fits(operation, workload, signature)

@@ -26,6 +26,7 @@ from kernelindex.bench.processes.remote import Worker
 from kernelindex.format.findings import RefusedError, SetupError, wrong_argument
 
 LOG = "log.txt"
+_MOST_CAUSES = 10
 _MAX_FILE_BYTES = 4 * 2**30
 
 
@@ -159,7 +160,9 @@ def _referee(job: Callable[[Desk], object], desk: Desk) -> None:
 def _line_in(folder: Path, error: BaseException | None) -> int | None:
     """Return the line of the problem's own file at which an error, or its cause, was raised."""
     line = None
-    while error:
+    for _ in range(_MOST_CAUSES):  # An error can be its own cause.
+        if error is None:
+            break
         for frame in traceback.extract_tb(error.__traceback__):
             if Path(frame.filename).is_relative_to(folder):
                 line = frame.lineno
