@@ -131,6 +131,18 @@ def test_each_kind_of_input_reaches_the_kernel(registry, tmp_path):
     assert problems == {None, "AssertionError: 2.0 and True", "AssertionError: 7.0 and True"}
 
 
+def test_a_workload_s_share_of_matches_admits_no_nan_and_nothing_above_its_cap(registry, tmp_path):
+    def one_value(name, change):
+        return returning(name, f"def run(X, alpha):\n    Y = X * alpha\n    Y[0, 0] {change}\n    return Y, X.relu()\n")
+
+    solutions = one_value("near", "+= 0.5"), one_value("far", "+= 2"), one_value("nan", "= float('nan')")
+    workload = WORKLOAD | {"axes": {"M": 16}, "tolerance": {"max_atol": 1e-3, "max_error_cap": 1}}
+    problem = write_problem(tmp_path / "scale", workloads=[workload])
+    done = registry.do("bench", problem, *write_solutions(tmp_path, *solutions), *QUICK)
+    assert [result["status"] == "passed" for result in done["results"]] == [True, True, False, False]
+    assert done["findings"] == []
+
+
 def test_an_imported_solution_is_rerun_and_raced(registry, tmp_path):
     evaluation = {
         "status": "PASSED",

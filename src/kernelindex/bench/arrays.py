@@ -196,6 +196,8 @@ def widened(array: Array) -> Array:
     dtype = dtype_of(array)
     if "e2m1" in dtype:
         array = bytes_of(array)
+    if getattr(array, "is_mps", False):
+        array = array.cpu()  # Apple's GPUs have no double precision.
     wide = getattr(library_of(array), "complex128" if dtype.startswith("complex") else "float64")
     return array.to(wide) if is_tensor(array) else array.astype(wide, copy=False)
 
@@ -205,7 +207,7 @@ class Noise:
 
     def __init__(self, like: Array, seed: int) -> None:
         self._library = library_of(like)
-        self._device = like.device if is_tensor(like) else None
+        self._device = widened(like.reshape(-1)[:1]).device if is_tensor(like) else None
         if self._device is None:
             self._generator = self._library.random.default_rng(seed)
         else:

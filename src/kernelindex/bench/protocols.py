@@ -18,7 +18,7 @@ RECORDER_OF_0_1 = "kernelindex.record"
 
 _CHECK = (
     "the operation's reference, and its truth in a higher precision: on the given values, on fresh ones in the same"
-    " arrays, on four variations and in timed calls, with gradients and written inputs compared"
+    " arrays, on five variations and in timed calls, with gradients and written inputs compared"
 )
 _HELD = "The cache is flushed by reading, and the stream is held until the host has queued the whole call."
 TIMER_NOTES = {

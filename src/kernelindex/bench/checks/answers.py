@@ -86,18 +86,15 @@ class Answers:
         returned = [label for label in found if is_returned(label)]
         wanted = [label for label in self.layouts if is_returned(label)]
         if returned != wanted:
-            problem = (
-                f"It returns {', '.join(returned) or 'nothing'}, and the baseline {', '.join(wanted) or 'nothing'}."
-            )
-            raise KernelError("incorrect_shape", problem)
+            ours, theirs = (", ".join(labels) or "nothing" for labels in (returned, wanted))
+            raise KernelError("incorrect_shape", f"It returns {ours}, and the baseline {theirs}.")
         for label, layout in self.layouts.items():
             if label not in found:
                 name = label.removesuffix(GRADIENT)
                 raise KernelError("incorrect_numerical", f"It gives {name} no gradient, and the baseline does.")
             if found[label].shape != layout.shape:
-                raise KernelError(
-                    "incorrect_shape", f"{label} is {list(found[label].shape)}, not {list(layout.shape)}."
-                )
+                problem = f"{label} is {list(found[label].shape)}, not {list(layout.shape)}."
+                raise KernelError("incorrect_shape", problem)
             if found[label] != layout:
                 raise KernelError("incorrect_dtype", f"{label} is {_kind(found[label])}, not {_kind(layout)}.")
 
@@ -149,7 +146,9 @@ class Answers:
         if not layout.size:
             return True
         if self._tolerance.is_stated:
-            if self._out_of_tolerance(label, got) <= (1 - self._tolerance.matched_share) * layout.size:
+            cap = None if self.trial.variation else self._tolerance.cap
+            is_bounded = errors.worst < math.inf and (cap is None or errors.absolute <= cap)
+            if is_bounded and self._out_of_tolerance(label, got) <= (1 - self._tolerance.matched_share) * layout.size:
                 return True
             if not self.trial.variation:
                 return False

@@ -33,6 +33,8 @@ class Tolerance:
     absolute: float | None = None
     relative: float | None = None
     matched_share: float = 1
+    cap: float | None = None
+    """The largest absolute error, even of the values that need not match."""
 
     @property
     def is_stated(self) -> bool:

@@ -27,7 +27,7 @@ from kernelindex.bench.problems.definition import CUSTOM, RANDOM_0D, RAW
 from kernelindex.format import kinds
 from kernelindex.format.artifacts import stored_citation
 from kernelindex.format.digests import digest_of_bytes
-from kernelindex.format.fields import get_at
+from kernelindex.format.fields import get_at, with_value
 from kernelindex.format.findings import Finding, Place, Pointer, RefusedError, choose_from, shown, wrong_argument
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
 from kernelindex.format.manifests import Manifest
@@ -91,10 +91,6 @@ def plan_definition(path: Path, given: Sequence[Path], options: Options) -> Plan
         label = label_of(workload)
         describe = known_setting(operation, workload)
         plan.cases.append(Case(label, Place(str(path)), recipe, describe, all_entries, stored.tolerance_of(workload)))
-        if get_at(record.value, ("tolerance", "max_error_cap")) is not None:
-            place = record.origin.place(("tolerance", "max_error_cap"))
-            hint = "Leave `tolerance` out, and every value is checked by the reference's own error."
-            plan.findings.append(place.warning("ignored-field", "`max_error_cap` is not applied.", hint))
     if not plan.cases:
         hint = "Give sizes that a workload has, or a .jsonl file of this definition's workloads."
         raise wrong_argument("--size" if options.sizes else str(files[0]), "There is no workload to measure.", hint)
@@ -217,6 +213,9 @@ def _with_contents(
         else:
             continue
         tensors[token(name)] = {**tensors[token(name)], "data": data}
+    if (cap := finite(get_at(record.value, ("tolerance", stored.ERROR_CAP)))) is not None:
+        for name, tensor in tensors.items():
+            tensors[name] = with_value(tensor, ("data",), {**tensor["data"], "parameters": {stored.ERROR_CAP: cap}})
     spec = {**workload.spec, "tensors": tensors}
     return named_manifest(kinds.CASE, workload.name, workload.title, spec, record.origin)
 

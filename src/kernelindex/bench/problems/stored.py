@@ -22,6 +22,8 @@ from kernelindex.importers.kernelbench.mapping import MODULE_ADDRESS
 from kernelindex.registry.rules.axes import known_sizes
 
 RECORDED_GENERATOR = "python"
+ERROR_CAP = "max_error_cap"
+"""SOL-ExecBench's. A workload's `correctness` has no field for it, so it is a parameter of the tensors."""
 OWN_TIMER = "it was timed by the submitter's own timer, which is not stored"
 
 
@@ -138,7 +140,7 @@ def tolerance_of(workload: Manifest) -> Tolerance:
     absolute, relative = limits.get("maxAbsoluteError"), limits.get("maxRelativeError")
     if limits["comparator"] == SCALED or (absolute is None and relative is None):
         return Tolerance(absolute, relative, share)
-    return Tolerance(absolute or 0, relative or 0, share)
+    return Tolerance(absolute or 0, relative or 0, share, get_at(data_of(workload), ("parameters", ERROR_CAP)))
 
 
 def _with_workload(
