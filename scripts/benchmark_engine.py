@@ -122,6 +122,7 @@ def peak_bytes(files: list[str], folder: Path) -> int:
 
 
 def memory(folder: Path) -> None:
+    """It takes a quarter of an hour on two cores."""
     idle = peak_bytes(write(folder, "rmsnorm", *KERNELS["rmsnorm"]), folder)
     print(f"A tiny problem takes {idle / GIGABYTE:.2f} GiB.")
     for name, (parts, output_gigabytes) in LARGE.items():

@@ -13,6 +13,7 @@ import pytest
 import rfc8785
 from click.testing import CliRunner
 
+from kernelindex.bench.processes.confinement import why_unavailable
 from kernelindex.cli import main
 from kernelindex.format.published.index import Implementation, Run
 
@@ -20,6 +21,9 @@ PROJECT = Path(__file__).parent.parent
 RECORDS = PROJECT / "tests" / "reference-records"
 SHUFFLENET = "sha256:375d3e133b9677754bff968321deeac251210bb097c6c30cd73d24be5d9a4fef"
 COMMAND = [sys.executable, "-m", "kernelindex"]
+
+NOT_CONFINABLE = why_unavailable()
+needs_confinement = pytest.mark.skipif(bool(NOT_CONFINABLE), reason=f"needs confinement: {NOT_CONFINABLE}")
 
 
 def real_data(path):

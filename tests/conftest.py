@@ -4,7 +4,7 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.builders import PROJECT, Registry, basics, commit, report, run
+from tests.builders import NOT_CONFINABLE, PROJECT, Registry, basics, commit, report, run
 from tests.keys import Key, list_signers
 
 settings.register_profile(
@@ -21,6 +21,9 @@ def isolate(monkeypatch, folder):
     for name in ("SSH_AUTH_SOCK", "KERNELINDEX_INDEX", "KERNELINDEX_TOKEN", "NETRC", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("KERNELINDEX_CACHE", str(folder / "cache"))
+    if NOT_CONFINABLE:  # The tests' own kernels are harmless, so they still run there.
+        monkeypatch.setattr("kernelindex.bench.processes.session.why_unavailable", lambda: None)
+        monkeypatch.setattr("kernelindex.bench.processes.session.confinement_without", lambda private: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -5,14 +5,15 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from kernelindex.bench import laboratory
-from kernelindex.bench.processes import confinement, session
+from kernelindex.bench.processes import session
 from tests.bench import steady_clock
-from tests.builders import PROJECT, cli, commit, snapshot
+from tests.builders import PROJECT, cli, commit, needs_confinement, snapshot
 
 PROBLEM = """\
 import numpy as np
@@ -90,6 +91,7 @@ def test_from_files_to_a_ranked_run_that_a_clone_gets_and_reruns(registry, tmp_p
     assert [one["rankedCount"] for one in again["runs"]] == [5, 5]
 
 
+@needs_confinement
 def test_a_kernel_that_fails_is_a_failed_run_with_its_reason_and_the_others_go_on(registry):
     kernels = {
         "unparsable": ("def kernel(x:\n", "compile_error", "SyntaxError"),
@@ -117,12 +119,16 @@ def test_a_kernel_that_fails_is_a_failed_run_with_its_reason_and_the_others_go_o
     assert "ValueError: raises.py" in shown
 
 
+@needs_confinement
 def test_a_kernel_that_hangs_is_stopped_with_all_that_it_started(registry):
     marker = f"sleep 9{os.getpid()}"
     hangs = doing(f"__import__('subprocess').run({marker.split()!r}, start_new_session=True)")
     done = bench(registry, *write(tanh=PROBLEM, hangs=hangs), *ONE_CASE, "--time-limit", "2")
     assert by_kernel(done)["hangs"] == "timeout"
-    commands = [file.read_bytes() for file in Path("/proc").glob("[0-9]*/cmdline") if os.access(file, os.R_OK)]
+    commands = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):  # Other processes come and go.
+            commands.append(file.read_bytes())
     assert marker.replace(" ", "\0").encode() + b"\0" not in commands
 
 
@@ -139,6 +145,7 @@ def listening():
         yield tcp.getsockname(), udp.getsockname(), str(Path("agent").absolute())
 
 
+@needs_confinement
 def test_a_confined_kernel_reaches_no_key_home_folder_registry_or_socket(registry, keys, listening, monkeypatch):
     home = Path("home").absolute()
     home.mkdir(exist_ok=True)
@@ -173,6 +180,7 @@ def test_a_confined_kernel_reaches_no_key_home_folder_registry_or_socket(registr
     assert set(by_kernel(bench(registry, *files, *ONE_CASE, "--no-sandbox")).values()) == {"passed"}
 
 
+@needs_confinement
 def test_the_policy_for_a_gpu_lets_a_process_name_its_threads_and_no_more(tmp_path):
     code = """
 import os, pathlib, threading
@@ -189,8 +197,8 @@ parent.open("w")
     assert (done.stdout, "PermissionError" in done.stderr) == ("named\n", True)
 
 
+@needs_confinement
 def test_where_nothing_can_confine_it_refuses_until_it_is_told(registry, monkeypatch):
-    assert confinement.why_unavailable() is None
     monkeypatch.setattr(session, "why_unavailable", lambda: "Landlock is missing")
     files = write(tanh=PROBLEM)
     refused = bench(registry, *files)

@@ -13,7 +13,7 @@ import pytest
 from kernelindex import Index, SetupError
 from kernelindex.record import OwnTimer, record
 from tests.bench import steady_clock
-from tests.builders import PROJECT, cli, commit, environment, snapshot
+from tests.builders import PROJECT, cli, commit, environment, needs_confinement, snapshot
 from tests.builders import digest as digest_of
 from tests.keys import list_signers
 
@@ -237,6 +237,7 @@ def test_a_published_operation_checks_by_its_own_reference_and_on_its_own_inputs
     assert {run["key"] for run in added["runs"] if run["rank"]} == {dossier(clone, digest).group.key}
 
 
+@needs_confinement
 def test_a_rerun_cannot_read_the_key_that_signs_it(publish, keys, monkeypatch):
     monkeypatch.setenv("HERE", "1")
     key = str(keys["runner-a"].file).replace("/", "|")  # A stored text has no paths.

@@ -136,6 +136,7 @@ class Oracle:
         values = self.values()
         try:
             self.written = self._runner.run(Request(), values).changed
+            self._runner.rest()
             # An output argument may hold the right answer already, so only other values show that it is written.
             with suppress(KernelError):
                 changed = self._runner.run(Request(), self._other_values()).changed
