@@ -116,7 +116,7 @@ def table(sizes: int) -> Writer:
 
 def export(size: int, line: str) -> Writer:
     def write(root: Path) -> None:
-        with zstd.ZstdFile(root / "in.zst", "w") as file:  # type: ignore[attr-defined]
+        with zstd.ZstdFile(root / "in.zst", "w") as file:
             for _ in range(size // len(line)):
                 file.write(line.encode())
 

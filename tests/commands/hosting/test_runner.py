@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from kernelindex.record import record
-from tests.builders import COMMAND, PROJECT, Registry, commit, digest, git, run
+from tests.builders import COMMAND, PROJECT, Registry, commit, digest, git, needs_confinement, run
 from tests.commands.hosting.actions import Job, run_job
 from tests.keys import Key
 
@@ -163,6 +163,7 @@ def seeded_inputs():
     return numpy.random.default_rng(0).random(4096, dtype="float32")
 
 
+@needs_confinement
 def test_the_real_rerun_of_a_recorded_run_counts(hosted):
     recording = record("double", {"double": double}, seeded_inputs, baseline="double", samples=20)
     (added,) = hosted.registry.do("add", recording.save("double.yaml"))["runs"]
