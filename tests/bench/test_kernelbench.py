@@ -79,7 +79,7 @@ def torch(monkeypatch):
     torch = pytest.importorskip("torch")
 
     def note(step):
-        sys.modules["problem_files.entry"].log.append(step)
+        sys.modules["problem_files.problem"].log.append(step)
 
     class Event:
         trials = 0
@@ -102,7 +102,7 @@ def torch(monkeypatch):
     monkeypatch.setattr(torch.cuda, "Event", Event)
     monkeypatch.setattr(torch, "empty", lambda size, dtype, device: note(size * dtype.itemsize) or torch.zeros(1))
     yield torch
-    sys.modules.pop("problem_files.entry", None)
+    sys.modules.pop("problem_files.problem", None)
 
 
 def test_every_shipped_run_is_a_baseline(shipped):
@@ -193,12 +193,12 @@ def test_the_steps_of_the_method(torch, tmp_path):
     assert samples == [trial * 1_000_000 for trial in range(2, 102)]
     warm_up = ["wait", *["call", "wait"] * 5, "release"]
     trial = [256 * 2**20, "event", "call", "event", "wait"]
-    assert sys.modules["problem_files.entry"].log == warm_up + trial * 101
+    assert sys.modules["problem_files.problem"].log == warm_up + trial * 101
 
 
 def test_inputs_and_weights_are_seeded_and_only_floats_are_cast(torch, tmp_path):
     time_baseline(replace(LOOKUP, precision="bf16"), MODULE, tmp_path)
-    x, rows, weight, with_gradients, training = sys.modules["problem_files.entry"].Model.seen
+    x, rows, weight, with_gradients, training = sys.modules["problem_files.problem"].Model.seen
     assert torch.equal(x, torch.rand(4, 8, generator=torch.Generator().manual_seed(42)).bfloat16())
     assert torch.equal(weight, torch.rand(8, generator=torch.Generator().manual_seed(42)).bfloat16())
     assert (x.dtype, weight.dtype, rows.dtype) == (torch.bfloat16, torch.bfloat16, torch.int64)

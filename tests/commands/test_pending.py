@@ -61,7 +61,7 @@ def test_a_run_that_can_be_rebuilt_comes_before_any_other(seeded):
     *rebuildable, first, _ = seeded.do("review", "--pending", "--limit", "30")["runs"]
     assert [one["obstacles"] for one in rebuildable] == [[]] * 20
     assert (first["name"], first["command"]) == ("first", None)
-    assert first["obstacles"][0] == "it was measured by bench, and not by `record`"
+    assert first["obstacles"][0] == "the baseline's code is not stored"
 
 
 def test_an_impossible_run_is_first_among_the_shipped_ones(seeded):
@@ -90,7 +90,7 @@ def test_markdown_escapes_a_stranger_s_words(registry):
     registry.add(*basics(), machine, run(environmentDigest=digest(machine)))
     text = cli("review", "--pending", "--format", "markdown", "--root", registry.root).stdout
     assert "- GPU: &lt;b&gt;\\[x\\](y)\n" in text
-    assert "- Cannot be rebuilt: it was measured by bench" in text
+    assert "- Cannot be rebuilt: the baseline's code is not stored" in text
 
 
 def test_a_broken_partition_is_reported(published):

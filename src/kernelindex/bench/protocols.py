@@ -10,7 +10,7 @@ from kernelindex.bench.timing.own import OwnTimer
 from kernelindex.format import kinds
 from kernelindex.format.findings import Place
 from kernelindex.format.manifests import Manifest
-from kernelindex.format.naming import named_manifest, token
+from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 
 HARNESS = "kernelindex.bench"
@@ -36,10 +36,9 @@ def protocol_of(timer: str | OwnTimer, samples: int, tolerance: Tolerance, modes
     """It names no version of this tool, so a later version that measures alike joins the same groups."""
     measurement: dict[str, Any]
     if isinstance(timer, OwnTimer):
-        measurement = {"timer": token(timer.name)}
-        notes = f"The submitter's own timer gave the samples. {timer.notes}".strip()
+        measurement, notes = timer.protocol()
         notes += " The 95% interval is the median's, from order statistics."
-        title = f"Measured by {token(timer.name)}"
+        title = f"Measured by {measurement['timer']}"
     else:
         measurement = {
             "timer": timer,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kernelindex.bench.timing.clocks import MAX_SAMPLES, MIN_SAMPLES, Call
 from kernelindex.format.findings import wrong_argument
+from kernelindex.format.naming import token
 from kernelindex.format.units import is_time, nanoseconds, unit_of
 from kernelindex.importers.files import finite
 
@@ -33,3 +34,8 @@ class OwnTimer:
             hint = f"Give {MIN_SAMPLES} to {MAX_SAMPLES:,} single times, as do_bench does with return_mode='all'."
             raise wrong_argument("timer", message, hint)
         return usable
+
+    def protocol(self) -> tuple[dict[str, str], str]:
+        """Return its fields of the protocol's `measurement`, and its part of the notes."""
+        notes = f"The submitter's own timer gave the samples. {self.notes}".strip()
+        return {"timer": token(self.name)}, notes
