@@ -88,9 +88,9 @@ def _plan(
         return kernelbench.plan_run(path, kernels, options, modules)
     if (path / definitions.FILE_NAME).is_file():
         return definitions.plan_definition(path / definitions.FILE_NAME, kernels, options)
-    if path.suffix == ".json":
+    if path.suffix.lower() == ".json":
         return definitions.plan_definition(path, kernels, options)
-    if path.suffix == ".py" or path.is_file():
+    if path.suffix.lower() == ".py" or path.is_file():
         code = read_code(path)
         _check_syntax(code, path)
         if is_kernelbench_module(code):

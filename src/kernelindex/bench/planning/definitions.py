@@ -63,16 +63,16 @@ def plan_definition(path: Path, given: Sequence[Path], options: Options) -> Plan
     code = _reference(definition)
     plan.store("reference.py", code, path)
 
-    kernels = [file for file in given if file.suffix != ".jsonl"]
+    kernels = [file for file in given if file.suffix.lower() != ".jsonl"]
     own = []
     for file in kernels:
-        if file.suffix == ".json":
+        if file.suffix.lower() == ".json":
             own.append(_solution(plan, file, operation, collector, options))
         else:
             own.append(plan.own_kernel(file, options))
     all_entries = [reference_entry("reference.py", code), *with_distinct_names(own, kernels)]
 
-    files = [file for file in given if file.suffix == ".jsonl"] or [_workloads_beside(path)]
+    files = [file for file in given if file.suffix.lower() == ".jsonl"] or [_workloads_beside(path)]
     seen = set()
     for record, harness in _workloads(files, operation):
         _check_inputs(record, definition)

@@ -87,7 +87,7 @@ class Plan:
         folder = path if is_folder else path.parent
         files = {one.relative_to(folder).as_posix(): read_code(one, may_be_empty=is_folder) for one in paths}
         name = path.resolve().name if is_folder else path.stem
-        if not is_folder and path.suffix != ".py":
+        if not is_folder and path.suffix.lower() != ".py":
             hint = (
                 "Give a Python file that defines `kernel`, or a folder with a kernel.py that loads the other sources."
             )
@@ -100,7 +100,7 @@ class Plan:
         self.store(file_name, content, *paths)
 
         source = KernelSource(files, _ENTRY if is_folder else path.name, name, KERNEL_FILE)
-        languages = [_LANGUAGES[one.suffix] for one in paths if one.suffix in _LANGUAGES]
+        languages = [_LANGUAGES[one.suffix.lower()] for one in paths if one.suffix.lower() in _LANGUAGES]
         if "triton" in source.packages():
             languages.append("triton")
         language = min(languages, key=("cuda", "hip", "triton", "cpp", "c").index, default="python")
@@ -150,7 +150,7 @@ def _sources_in(folder: Path) -> list[Path]:
                 continue
             if path.is_dir():
                 folders.append(path)
-            elif path.suffix in _SOURCES:
+            elif path.suffix.lower() in _SOURCES:
                 found.append(path)
         if len(found) > _MAX_FILES:
             message = f"The folder has more than {_MAX_FILES} source files, the limit for one kernel."
