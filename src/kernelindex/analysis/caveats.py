@@ -1,5 +1,6 @@
 """The warning that goes with a run's figure: the one that its submitter wrote, and what its protocol is known for."""
 
+from kernelindex.format.kinds import RECORDER_OF_0_1
 from kernelindex.format.manifests import Manifest
 
 LAUNCH_TIME_CAVEAT = (
@@ -8,7 +9,7 @@ LAUNCH_TIME_CAVEAT = (
 )
 
 # This recorder put its CUDA events around a call on an idle GPU, which then waited for the host between them.
-_INCLUDES_LAUNCH_TIME = ("kernelindex.record", "cuda_events")
+_INCLUDES_LAUNCH_TIME = (RECORDER_OF_0_1, "cuda_events")
 
 
 def caveat_of(run: Manifest, protocol: Manifest) -> str | None:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.bench.calling.inputs import Workspace, argument_of, device_of
-from kernelindex.bench.calling.modes import always_compiled, modes_to_state
+from kernelindex.bench.calling.modes import always_compiled
 from kernelindex.bench.calling.runner import Runner
 from kernelindex.bench.checks.errors import Tolerance
 from kernelindex.bench.checks.oracle import Signature, inputs_of
 from kernelindex.bench.laboratory import CallersKernels, Laboratory
-from kernelindex.bench.measuring import Measured, library_of
+from kernelindex.bench.measuring import Measured, library_of, modes_for
 from kernelindex.bench.own_case import OwnCase
 from kernelindex.bench.planning.plan import Entry, known_setting
 from kernelindex.bench.planning.published import Published
@@ -135,14 +135,15 @@ class Joining:
                 message = "The operation's own inputs are of another library, device or layout than yours."
                 raise wrong_argument("inputs", message, "Give inputs like its own.")
             workspace.arguments = stage.arguments  # Their names are the operation's.
-            runners.extend([] if runners else case.runners(workspace, stage.timer))
+            if not runners:
+                runners.extend(case.runners(workspace, stage.timer))
             return runners[number]
 
         def respond(channel: Channel, message: Mapping[str, Any]) -> None:
             number = message["kernel"]
             responders.setdefault(number, Responder(channel, lambda stage: load(number, stage))).respond(message)
 
-        modes = modes_to_state(device, []) if library_of(workspace.arguments) == "torch" else {}
+        modes = modes_for(workspace.arguments)
         callers = CallersKernels(len(case.call.kernels), respond)
         sources = [rival.source for rival in rivals]
         place = Place(self.published.operation.name)

@@ -112,7 +112,7 @@ class Laboratory:
         for number, source in enumerate(sources):
             identity = short(digest_of_bytes(repr(source).encode()))
             kernels[f"kernel-{identity}-{number}"] = partial(work_as_kernel, job.recipe, source)
-        libraries = tuple(library for library in ("numpy", "torch") if library in job.recipe.packages())
+        libraries = job.recipe.array_libraries()
         respond = callers.respond if callers else None
         measured = self.session.run(Task[Measured](job, Measured, place, libraries, job.device, kernels, respond))
         count = job.callers_kernels

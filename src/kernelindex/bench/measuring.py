@@ -54,6 +54,13 @@ def library_of(arguments: Sequence[Argument]) -> str:
     return "torch" if any(one.layout and one.layout.library == "torch" for one in arguments) else "numpy"
 
 
+def modes_for(arguments: Sequence[Argument], needing_gradients: Sequence[str] = ()) -> dict[str, str]:
+    """Return PyTorch's modes as a protocol states them, or none if no input is a tensor."""
+    if library_of(arguments) != "torch":
+        return {}
+    return modes_to_state(device_of(arguments), needing_gradients)
+
+
 def measure_case(
     problem: Problem,
     contenders_for: Callable[[Oracle, Signature, str], Sequence[Contender]],
@@ -74,10 +81,8 @@ def measure_case(
         outcomes = engine.measure(oracle, contenders_for(oracle, signature, timer), method)
         if timer != OWN_TIMER and all(outcomes):
             refuse_busy(device)
-    modes = {}
-    if library_of(oracle.arguments) == "torch":
-        needing_gradients = [one.name for one in oracle.arguments if one.layout and one.layout.requires_grad]
-        modes = modes_to_state(device, [] if problem.backward else needing_gradients)
+    needing_gradients = [one.name for one in oracle.arguments if one.layout and one.layout.requires_grad]
+    modes = modes_for(oracle.arguments, [] if problem.backward else needing_gradients)
     return Measured(signature, timer, modes, tuple(outcomes))
 
 
@@ -135,8 +140,7 @@ class Job:
             desk.caller.send()
 
         def contenders_for(oracle: Oracle, signature: Signature, timer: str) -> list[Remote]:
-            modes = modes_to_state(oracle.device, []) if library_of(oracle.arguments) == "torch" else {}
-            stage = Stage(oracle.arguments, timer, modes)
+            stage = Stage(oracle.arguments, timer, modes_for(oracle.arguments))
             workers = [*[Worker(desk.caller, None)] * self.callers_kernels, *desk.workers]
             return [Remote(worker, number, stage, self.time_limit, beat) for number, worker in enumerate(workers)]
 

@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +28,12 @@ from kernelindex.bench.problems.stored import RECORDED_GENERATOR
 from kernelindex.bench.protocols import protocol_of
 from kernelindex.bench.recording import Files, Recording
 from kernelindex.bench.runs import Entrant, Setting, recording_of
-from kernelindex.bench.signature import derived_operation, derived_workload, with_axes, with_work
+from kernelindex.bench.signature import derived_operation, derived_workload, made_by, with_axes, with_work
 from kernelindex.bench.source import stored_code
 from kernelindex.bench.source.capture import capture
 from kernelindex.bench.timing.gpu import clock_for
 from kernelindex.bench.timing.own import OwnTimer
-from kernelindex.format.artifacts import stored_citation
 from kernelindex.format.digests import digest_of_bytes
-from kernelindex.format.fields import stated
 from kernelindex.format.findings import wrong_argument
 from kernelindex.format.limits import MAX_ARTIFACT_BYTES
 from kernelindex.format.manifests import Manifest
@@ -74,6 +72,8 @@ class OwnCase:
         self.call = call
         self.backward = point.backward
         reference = call.kernels[call.baseline].kernel.function
+        # Describing a GPU runs its vendor's tool, so that is done once for a case.
+        self._machine = cache(partial(environment_for, file=call.environment))
         self.input_code = None
         inputs = call.inputs
         if not callable(inputs):
@@ -93,11 +93,11 @@ class OwnCase:
         return {digest_of_bytes(self.input_code): ("inputs.py", self.input_code)} if self.input_code else {}
 
     def workload(self, operation: Manifest, signature: Signature) -> Manifest:
-        parameters = {"backward": 1} if self.backward else None
-        data: dict[str, Any] | None = {"generator": "unspecified", "parameters": parameters} if parameters else None
+        data: dict[str, Any] | None = None
         if self.input_code:
-            artifact = stored_citation(digest_of_bytes(self.input_code))
-            data = stated({"generator": RECORDED_GENERATOR, "seed": 0, "parameters": parameters, "artifact": artifact})
+            data = made_by(RECORDED_GENERATOR, self.input_code, self.backward)
+        elif self.backward:
+            data = {"generator": "unspecified", "parameters": {"backward": 1}}
         return derived_workload(operation, signature, self.call.tolerance, data, self.call.fixed)
 
     def describe(self, signature: Signature) -> tuple[Manifest, Manifest]:
@@ -132,7 +132,7 @@ class OwnCase:
             operation, _ = describe(signature)
             for entrant in self.entrants():
                 entrant.manifests(operation)
-            environment_for(oracle.device, self.call.environment)
+            self._machine(oracle.device)
             if self.call.timer and callable(self.call.timer.samples) and oracle.written:
                 message = "The baseline writes to an input, which your timer would not put back between samples."
                 raise wrong_argument(
@@ -157,7 +157,7 @@ class OwnCase:
         self, measured: Measured, describe: Describe, tolerance: Tolerance, rivals: Sequence[Entrant] = ()
     ) -> Recording:
         call = self.call
-        machine = environment_for(measured.device, call.environment)
+        machine = self._machine(measured.device)
         environment = machine.manifest
         if not call.environment:
             environment = for_library(environment, measured.library, measured.device != "cpu")

@@ -13,9 +13,6 @@ from kernelindex.format.manifests import Manifest
 from kernelindex.format.naming import named_manifest
 from kernelindex.format.parsing.documents import Origin
 
-HARNESS = "kernelindex.bench"
-RECORDER_OF_0_1 = "kernelindex.record"
-
 _CHECK = (
     "the operation's reference, and its truth in a higher precision: on the given values, on fresh ones in the same"
     " arrays, on five variations and in timed calls, with gradients and written inputs compared"
@@ -51,7 +48,7 @@ def protocol_of(timer: str | OwnTimer, samples: int, tolerance: Tolerance, modes
         notes = f"{TIMER_NOTES[timer]} {_ROUNDS}"
         title = f"Measured by {timer}, {samples} samples"
     spec = {
-        "harness": {"name": HARNESS},
+        "harness": {"name": kinds.HARNESS},
         "measurement": {**measurement, "primaryStatistic": "median"},
         "correctness": {"reference": _CHECK, "comparator": tolerance.comparator},
         "comparability": {"family": "kernelindex_bench", "notes": notes + modes_sentence(modes)},

@@ -19,7 +19,7 @@ from kernelindex.bench.problems import kernelbench_timing, stored
 from kernelindex.bench.problems.recipe import Recipe, WithInputs
 from kernelindex.bench.problems.sources import ReadArtifact, reference_digest, source_digest, source_of
 from kernelindex.bench.processes.session import Task
-from kernelindex.bench.protocols import HARNESS, RECORDER_OF_0_1, TIMER_NOTES, protocol_of
+from kernelindex.bench.protocols import TIMER_NOTES, protocol_of
 from kernelindex.bench.recording import Files, Recording, Result
 from kernelindex.bench.runs import Setting, bad_measurements, recording_of, run_of
 from kernelindex.bench.signature import check_fits
@@ -71,21 +71,9 @@ def read_measurements(data: bytes, place: Place) -> Measurements:
         raise bad_measurements(place, f"{field_name(error.pointer) or 'It'} {error.problem}.") from None
 
 
-def obstacles_to(resolved: ResolvedRun, read: ReadArtifact) -> list[str]:
-    """Say what is missing to measure a run again. A KernelBench baseline needs only a clone of KernelBench."""
-    if kernelbench_timing.baseline_of(resolved):
-        return []
-    protocol = resolved.protocol.spec
-    is_own_timer = (
-        protocol["harness"]["name"] in (HARNESS, RECORDER_OF_0_1) and "samples" not in protocol["measurement"]
-    )
-    found = stored.obstacles_to(resolved.operation, resolved.workload, resolved.implementation, read)
-    return [stored.OWN_TIMER, *found] if is_own_timer else found
-
-
 def rerun_of(original: ResolvedRun, partition: Partition, read: ReadArtifact) -> "Rerun | KernelBenchRerun":
     """Work out what a rerun would execute. Nothing is executed. Raises RefusedError if it cannot be rebuilt."""
-    if obstacles := obstacles_to(original, read):
+    if obstacles := stored.obstacles_to_rerun(original, read):
         hint = "Measure it your own way, `add` that run, and name it in `kernelindex attest --rerun`."
         place = Place(original.run.origin.path)
         raise RefusedError(*(place.error("cannot-rebuild", f"It cannot be rebuilt: {why}.", hint) for why in obstacles))

@@ -10,7 +10,7 @@ from kernelindex.bench.calling.outputs import GRADIENT, is_returned
 from kernelindex.bench.checks.errors import Tolerance
 from kernelindex.bench.checks.oracle import Signature
 from kernelindex.format import kinds
-from kernelindex.format.artifacts import STORED_URI
+from kernelindex.format.artifacts import STORED_URI, stored_citation
 from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import stated
 from kernelindex.format.findings import Place, wrong_argument
@@ -112,6 +112,13 @@ def _array(name: str, layout: Layout, axes: Sequence[str] | None) -> dict[str, A
         return {"name": name, "scalar": {"dtype": layout.dtype}}
     shape = axes or [f"{name}_{number}" for number in range(len(layout.shape))]
     return {"name": name, "tensor": {"shape": list(shape), "dtype": layout.dtype}}
+
+
+def made_by(generator: str, code: bytes, backward: bool) -> dict[str, Any]:
+    """Return the `data` of tensors that stored code makes."""
+    parameters = {"backward": 1} if backward else None
+    artifact = stored_citation(digest_of_bytes(code))
+    return stated({"generator": generator, "seed": 0, "parameters": parameters, "artifact": artifact})
 
 
 def derived_workload(

@@ -1,6 +1,6 @@
 """`review`: list the attestations for a maintainer, or the runs that are most worth a rerun."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,9 +11,6 @@ from kernelindex.analysis.groups import RankingContext, ranked_groups
 from kernelindex.analysis.leads import TopTwo, top_two
 from kernelindex.analysis.matching import is_machine
 from kernelindex.analysis.trust import Trust
-from kernelindex.bench.problems.kernelbench_timing import baseline_of
-from kernelindex.bench.problems.sources import ReadArtifact
-from kernelindex.bench.rerun import obstacles_to
 from kernelindex.commands.checking import Merge, check_merge, merge_of_commit, merge_of_work, repository_at
 from kernelindex.format.digests import short
 from kernelindex.format.findings import Finding, in_order, of_severity, wrong_argument
@@ -151,7 +148,7 @@ def _disputes(attestations: list[AttestationChange]) -> tuple[AttestationChange,
 @dataclass(frozen=True)
 class _PendingSearch:
     context: RankingContext
-    read_artifact: ReadArtifact
+    read_artifact: Callable[[str], bytes | None]
     gpu: str | None
     limit: int
 
@@ -172,7 +169,9 @@ class _PendingSearch:
         return Pending((), _most_worthwhile(runs, self.limit), len(runs))
 
     def _pending_run(self, run: Run, resolved: ResolvedRun, group: Group, reasons: Iterable[Reason]) -> PendingRun:
-        obstacles = tuple(obstacles_to(resolved, self.read_artifact))
+        from kernelindex.bench.problems.stored import obstacles_to_rerun  # Slow, and only --pending needs it.
+
+        obstacles = tuple(obstacles_to_rerun(resolved, self.read_artifact))
         return PendingRun(
             digest=run.digest,
             name=run.name,
@@ -189,6 +188,8 @@ class _PendingSearch:
 
 
 def _rerun_command(resolved: ResolvedRun) -> str:
+    from kernelindex.bench.problems.kernelbench_timing import baseline_of
+
     # It has no --run-code, so that pasting it runs nothing before the code has been read.
     command = f"kernelindex rerun {short(resolved.run.digest)}"
     if baseline_of(resolved):

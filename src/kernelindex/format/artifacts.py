@@ -1,6 +1,7 @@
 """The files that a manifest cites."""
 
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,6 +74,13 @@ def cited_artifacts(manifests: Iterable[Manifest]) -> set[str]:
     for manifest in manifests:
         digests.update(citation.digest for citation in citations(manifest))
     return digests
+
+
+def as_one_file(texts: Mapping[str, str]) -> tuple[str, str]:
+    """Return the name and text of the source to cite: the only file, or a bundle of them all."""
+    if len(texts) > 1:
+        return BUNDLE_NAME, json.dumps(texts, ensure_ascii=False, indent=1)
+    return next(iter(texts.items()))
 
 
 def bundled_texts(file_name: str, content: bytes | str) -> dict[str, str] | None:

@@ -158,3 +158,8 @@ def parent_reference(kind: str) -> Reference | None:
         if reference.role == KINDS[kind].parent:
             return reference
     return None
+
+
+# A protocol's `harness.name`, where this tool measured.
+HARNESS = "kernelindex.bench"
+RECORDER_OF_0_1 = "kernelindex.record"

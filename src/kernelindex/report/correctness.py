@@ -1,12 +1,11 @@
 """How a run's output was checked, how large its error is, and why a failed run failed."""
 
 from kernelindex.format.fields import get_at
-from kernelindex.format.kinds import OPAQUE_FAMILY
+from kernelindex.format.kinds import HARNESS, OPAQUE_FAMILY
 from kernelindex.format.published.dossier import Dossier
 from kernelindex.format.wording.figures import NANOSECONDS, figure, small_number
 from kernelindex.format.wording.text import spaced
 
-_BENCH = "kernelindex.bench"
 _TOLERANCES = {"maxAbsoluteError": "absolute", "maxRelativeError": "relative"}
 _BY_REFERENCE_ERROR = (
     "On varied inputs, its output was compared with the reference computed in fp64. "
@@ -19,7 +18,7 @@ def correctness(run: Dossier) -> str:
         return f"This run did not pass: {spaced(run.status)}."
     who = "source" if run.provenance else "submitter"
     # `bench` also measures the workloads of others, and checks the output in its own way.
-    by_own_rule = run.protocol.harness == _BENCH and run.checked_by not in (None, run.workload.comparator)
+    by_own_rule = run.protocol.harness == HARNESS and run.checked_by not in (None, run.workload.comparator)
     if run.correctness_checked and not by_own_rule:
         return f"Passed the workload's check, {run.workload.comparator}. {_tolerance(run, run.workload.comparator)}"
     if run.checked_by:
@@ -71,14 +70,14 @@ def error_sentence(run: Dossier) -> str | None:
 
 def host_time_sentence(run: Dossier) -> str | None:
     host_time = _measured(run, "host_time", "ns")
-    if host_time is None or run.protocol.harness != _BENCH:
+    if host_time is None or run.protocol.harness != HARNESS:
         return None
     return f"A call takes {figure(host_time, NANOSECONDS)} of the host's time. The figure is the device's time."
 
 
 def why_failed(run: Dossier) -> str | None:
     """Return the reason that `bench` put in a failed run's description. Another harness may put anything there."""
-    if run.status == "passed" or run.protocol.harness != _BENCH:
+    if run.status == "passed" or run.protocol.harness != HARNESS:
         return None
     return _description(run)
 

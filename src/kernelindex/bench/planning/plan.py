@@ -1,6 +1,5 @@
 """The cases of a benchmark, and the user's kernel files that take part in them."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +13,7 @@ from kernelindex.bench.problems.sources import KERNEL_FILE, KernelSource
 from kernelindex.bench.recording import Files
 from kernelindex.bench.runs import Entrant
 from kernelindex.bench.signature import check_fits
-from kernelindex.format.artifacts import BUNDLE_NAME, source_citation
+from kernelindex.format.artifacts import as_one_file, source_citation
 from kernelindex.format.digests import digest_of_bytes
 from kernelindex.format.fields import stated
 from kernelindex.format.findings import Finding, Place, RefusedError, wrong_argument
@@ -92,10 +91,8 @@ class Plan:
                 "Give a Python file that defines `kernel`, or a folder with a kernel.py that loads the other sources."
             )
             raise wrong_argument(str(path), "This is no kernel's file.", hint)
-        file_name, content = next(iter(files.items()))
-        if len(files) > 1:
-            texts = {one: code.decode() for one, code in files.items()}
-            file_name, content = BUNDLE_NAME, json.dumps(texts, ensure_ascii=False, indent=1).encode()
+        file_name, text = as_one_file({one: code.decode() for one, code in files.items()})
+        content = text.encode()
         _check_size(content, path)
         self.store(file_name, content, *paths)
 

@@ -9,13 +9,10 @@ from typing import TYPE_CHECKING
 from kernelindex.bench.checks.oracle import Signature
 from kernelindex.bench.laboratory import Laboratory
 from kernelindex.bench.planning.plan import Case, Options, Plan, reference_entry
-from kernelindex.bench.points import Point, dtype_name, points_of
-from kernelindex.bench.problems.problem_file import GENERATOR, ProblemFile, Settings, libraries_of, read_settings
+from kernelindex.bench.points import Point, dtype_name, points_of, size_arguments
+from kernelindex.bench.problems.problem_file import GENERATOR, ProblemFile, Settings, read_settings
 from kernelindex.bench.processes.session import Task
-from kernelindex.bench.signature import derived_operation, derived_workload, stated_tolerance, with_work
-from kernelindex.format.artifacts import stored_citation
-from kernelindex.format.digests import digest_of_bytes
-from kernelindex.format.fields import stated
+from kernelindex.bench.signature import derived_operation, derived_workload, made_by, stated_tolerance, with_work
 from kernelindex.format.findings import Place, choose_from, wrong_argument
 from kernelindex.format.manifests import Manifest
 from kernelindex.format.naming import token
@@ -45,8 +42,9 @@ def plan_problem_file(path: Path, code: bytes, kernels: Sequence[Path], options:
 
 def settings_of(code: bytes, place: Place, lab: Laboratory) -> Settings:
     """Run a problem file in a confined process, for its constants. Raises RefusedError."""
-    device = lab.device_for(ProblemFile(code=code), place)
-    return lab.session.run(Task[Settings](partial(_settings, code), Settings, place, libraries_of(code), device))
+    recipe = ProblemFile(code=code)
+    device = lab.device_for(recipe, place)
+    return lab.session.run(Task[Settings](partial(_settings, code), Settings, place, recipe.array_libraries(), device))
 
 
 def _settings(code: bytes, desk: "Desk") -> Settings:
@@ -63,10 +61,9 @@ def chosen_sizes(
         if token(name) not in by_token:
             raise wrong_argument("--size", f"The problem has no size `{name}`.", choose_from(name, names))
         replaced[by_token[token(name)]] = values
-    points_of(replaced or None, None, ["forward"])  # It refuses too many combinations before they are made.
     chosen = {}
-    for case, values in itertools.product(cases, itertools.product(*replaced.values())):
-        sizes = {**case, **dict(zip(replaced, values, strict=True))}
+    for case, replacement in itertools.product(cases, size_arguments(replaced)):
+        sizes = {**case, **replacement}
         chosen[tuple(sizes.items())] = sizes
     return list(chosen.values())
 
@@ -85,10 +82,5 @@ def _described(name: str, settings: Settings, recipe: ProblemFile, signature: Si
 
 def data_of(recipe: ProblemFile) -> dict[str, object]:
     """Return how a workload's tensors are made. The sizes are its axes."""
-    data = {
-        "generator": f"{GENERATOR}_{recipe.dtype}" if recipe.dtype else GENERATOR,
-        "seed": 0,
-        "parameters": {"backward": 1} if recipe.backward else None,
-        "artifact": stored_citation(digest_of_bytes(recipe.code)),
-    }
-    return stated(data)
+    generator = f"{GENERATOR}_{recipe.dtype}" if recipe.dtype else GENERATOR
+    return made_by(generator, recipe.code, recipe.backward)

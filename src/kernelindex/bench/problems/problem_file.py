@@ -14,7 +14,7 @@ from kernelindex.bench.calling.modes import set_modes
 from kernelindex.bench.checks.oracle import Problem
 from kernelindex.bench.points import as_list, dtype_name, size_arguments
 from kernelindex.bench.problems.recipe import Recipe, native_dtype, on_device
-from kernelindex.bench.problems.sources import load_module, packages_needed
+from kernelindex.bench.problems.sources import load_module
 from kernelindex.format.findings import wrong_argument
 from kernelindex.format.naming import token
 
@@ -85,10 +85,6 @@ def read_settings(code: bytes, folder: Path) -> Settings:
         rtol=_constant(module, "RTOL", numbers.Real, "a number"),
         **texts,
     )
-
-
-def libraries_of(code: bytes) -> tuple[str, ...]:
-    return tuple(library for library in ("numpy", "torch") if library in packages_needed([code]))
 
 
 def _constant(module: ModuleType, name: str, kind: type, words: str) -> Any:

@@ -46,6 +46,10 @@ class Recipe(ABC):
     def packages(self) -> list[str]:
         return packages_needed([self.code])
 
+    def array_libraries(self) -> tuple[str, ...]:
+        """Return those that the fork server should import for it."""
+        return tuple(library for library in ("numpy", "torch") if library in self.packages())
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recorded(Recipe):

@@ -107,7 +107,13 @@ def recorded_obstacles(code: bytes) -> tuple[str, ...]:
 
 
 def packages_needed(codes: Iterable[bytes]) -> list[str]:
-    return sorted({package for code in codes for package in stored_code.packages_of(code)})
+    return sorted({package for code in codes for package in _packages_of(code)})
+
+
+@lru_cache(maxsize=64)
+def _packages_of(code: bytes) -> tuple[str, ...]:
+    """Each case asks several times, and the answer takes compiling the code."""
+    return tuple(stored_code.packages_of(code))
 
 
 def missing_packages(packages: Iterable[str]) -> list[str]:

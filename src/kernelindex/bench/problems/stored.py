@@ -6,20 +6,22 @@ from dataclasses import replace
 from typing import Any
 
 from kernelindex.bench.checks.errors import SCALED, Tolerance
-from kernelindex.bench.problems import definition, kernelbench, problem_file
+from kernelindex.bench.problems import definition, kernelbench, kernelbench_timing, problem_file
 from kernelindex.bench.problems.recipe import Recipe, Recorded, WithInputs
 from kernelindex.bench.problems.sources import (
     KernelSource,
     ReadArtifact,
     recorded_obstacles,
     reference_digest,
+    source_digest,
     source_of,
 )
 from kernelindex.format.fields import get_at
-from kernelindex.format.kinds import CASE
+from kernelindex.format.kinds import CASE, HARNESS, RECORDER_OF_0_1
 from kernelindex.format.manifests import Manifest
 from kernelindex.importers.kernelbench.mapping import MODULE_ADDRESS
 from kernelindex.registry.rules.axes import known_sizes
+from kernelindex.registry.rules.partition import ResolvedRun
 
 RECORDED_GENERATOR = "python"
 ERROR_CAP = "max_error_cap"
@@ -110,13 +112,25 @@ def obstacles_to(operation: Manifest, workload: Manifest, implementation: Manife
         recipe = recipe_of(operation, workload, read)
     except NotStoredError as error:
         found += error.args
-    if get_at(implementation.spec, ("source", "contentDigest")) == reference_digest(operation) and found:
+    if source_digest(implementation) == reference_digest(operation) and found:
         return found  # Those of the reference say it all.
     try:
         runnable_source(implementation, operation, recipe, read)
     except NotStoredError as error:
         found += error.args
     return found
+
+
+def obstacles_to_rerun(resolved: ResolvedRun, read: ReadArtifact) -> list[str]:
+    """Say what is missing to measure a run again. A KernelBench baseline needs only a clone of KernelBench."""
+    if kernelbench_timing.baseline_of(resolved):
+        return []
+    protocol = resolved.protocol.spec
+    is_own_timer = (
+        protocol["harness"]["name"] in (HARNESS, RECORDER_OF_0_1) and "samples" not in protocol["measurement"]
+    )
+    found = obstacles_to(resolved.operation, resolved.workload, resolved.implementation, read)
+    return [OWN_TIMER, *found] if is_own_timer else found
 
 
 def data_of(workload: Manifest) -> Mapping[str, Any]:

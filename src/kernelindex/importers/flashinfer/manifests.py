@@ -1,6 +1,5 @@
 """Turns definitions, solutions and harnesses into manifests."""
 
-import json
 import posixpath
 import re
 from collections.abc import Collection, Mapping
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelindex.format import kinds
+from kernelindex.format.artifacts import as_one_file
 from kernelindex.format.digests import digest_of_bytes, digest_of_value, short
 from kernelindex.format.fields import get_at, stated
 from kernelindex.format.findings import RefusedError, shown
@@ -181,7 +181,7 @@ def implementation_of(
     path, _, symbol = required(solution, str, "spec", "entry_point").partition("::")
     languages = optional(solution, list, "spec", "languages")
     language = languages[0] if languages else required(solution, str, "spec", "language")
-    source_name, source_text = _as_one_file(files)
+    source_name, source_text = as_one_file(files)
     file_digests = {file: digest_of_bytes(text.encode()) for file, text in files.items()}
     spec = {
         "projectRevision": {"treeDigest": digest_of_value({"files": file_digests, "build": build})},
@@ -203,13 +203,6 @@ def implementation_of(
         labels["model"] = author[:MAX_TITLE]
     metadata = {"description": _description(solution), "labels": labels, "authors": [{"name": author}]}
     return project, collector.shared(kinds.IMPLEMENTATION, name, name, spec, origin, **metadata)
-
-
-def _as_one_file(files: dict[str, str]) -> tuple[str, str]:
-    """Return the name and text of the source to cite. Several files are bundled into one JSON file."""
-    if len(files) > 1:
-        return "sources.json", json.dumps(files, ensure_ascii=False, indent=1)
-    return next(iter(files.items()))
 
 
 def _path_and_text(source: Document) -> tuple[str, str]:
